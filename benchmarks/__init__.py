@@ -1,0 +1,1 @@
+"""methodsim beside its R peers. Run `make bench`."""

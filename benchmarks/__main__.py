@@ -1,0 +1,100 @@
+"""Time every row beside its peer: `python -m benchmarks [KIND or CASE ...]`."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.harness import ROOT, Row
+from methodsim.pipeline.workers import ENVIRONMENT
+from methodsim.registry import KINDS
+
+
+def measure(command: list[str]) -> dict[str, Any]:
+    """The JSON on a command's last line, and the peak memory of its largest process."""
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(command, cwd=ROOT, env=os.environ | ENVIRONMENT, stdout=output)
+        peak = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            # Workers that nobody waits for are missing from the kernel's own count.
+            with suppress(psutil.Error):
+                sizes = [child.memory_info().rss for child in process.children(recursive=True)]
+                peak = max([peak, *sizes])
+            time.sleep(0.2)
+        if ended[1]:
+            sys.exit(f"{' '.join(command)} failed")
+        output.seek(0)
+        own = ended[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return json.loads(output.read().splitlines()[-1]) | {"MB": max(peak, own) / 2**20}
+
+
+@cache
+def r_packages() -> set[str]:
+    if not shutil.which("Rscript"):
+        return set()
+    listing = ["Rscript", "-e", "cat(.packages(all.available = TRUE))"]
+    return set(subprocess.run(listing, capture_output=True, text=True, check=True).stdout.split())
+
+
+def compare(kind: str, row: Row) -> tuple[list[str], bool]:
+    """A line of the table, and whether the two sides agree."""
+    absent = [name for name in row.peer if name not in r_packages()]
+    theirs = None
+    with tempfile.TemporaryDirectory() as folder:
+        if row.prepare:
+            row.prepare(Path(folder))
+        ours = measure([sys.executable, "-m", "benchmarks", "--ours", kind, row.case, folder])
+        if row.peer and not absent:
+            theirs = measure(["Rscript", f"benchmarks/r/{kind}.R", row.case, folder])
+    goals = []
+    peer, ratio, same = f"skipped: no {', '.join(absent)}" if absent else "", "", True
+    if theirs:
+        peer = f"{row.peer[0]} {duration(theirs['seconds'])}, {theirs['MB']:.0f} MB"
+        times = theirs["seconds"] / ours["seconds"]
+        ratio = f"{times:,.0f}×" if times >= 100 else f"{times:.3g}×"
+        same = row.agree is None or bool(row.agree(ours["answer"], theirs["answer"]))
+        goals += [(f"{row.target:,g}×", times >= row.target)] if row.target else []
+    if row.most_seconds:
+        goals.append((f"{row.most_seconds:g} s", ours["seconds"] <= row.most_seconds))
+    if row.most_megabytes:
+        goals.append((f"{row.most_megabytes:,g} MB", ours["MB"] <= row.most_megabytes))
+    target = ", ".join(f"{goal} {'met' if met else 'MISSED'}" for goal, met in goals)
+    answer = ("yes" if same else "NO") if theirs and row.agree else ""
+    mine = f"{duration(ours['seconds'])}, {ours['MB']:.0f} MB"
+    return [row.work, mine, peer, ratio, target, answer], same
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1000:
+        return f"{seconds:,.0f} s"
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def main(words: list[str]) -> None:
+    if words[:1] == ["--ours"]:
+        row = next(r for r in import_module(f"benchmarks.{words[1]}").ROWS if r.case == words[2])
+        seconds, answer = row.ours(Path(words[3]))
+        print(json.dumps({"seconds": seconds, "answer": answer}))
+        return
+    print("| work | methodsim | peer | ratio | target | same answer |\n" + "|---" * 6 + "|")
+    agreed = True
+    for kind in KINDS:
+        for row in import_module(f"benchmarks.{kind}").ROWS:
+            if not words or kind in words or row.case in words:
+                line, same = compare(kind, row)
+                print("| " + " | ".join(line) + " |", flush=True)
+                agreed &= same
+    sys.exit(0 if agreed else "The two sides gave different answers.")
+
+
+main(sys.argv[1:])

@@ -1,0 +1,13 @@
+# The default run. config/README.md describes every setting.
+seed: 2027
+
+studies:
+  reliability:               # names results/reliability/ and the target `snakemake reliability`
+    replicates: 50           # datasets per cell; raise it later and only the new ones are run
+    batch_size: 25           # replicates per job; leave it out for large runs
+    methods: [ols, sem, xgboost]
+    design:                  # a list sweeps, a single value is fixed, an absent factor is its default
+      N: 1000
+      rho_X: [0.6, 0.8, 1.0]
+      beta: [0.6, 0.5, 0.4, 0.3]   # a vector; to sweep it, give a list of lists
+      R2_target: 0.5

@@ -1,0 +1,65 @@
+"""Everything that the Snakefile needs from Snakemake's own objects, in one place."""
+
+import signal
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from snakemake.exceptions import WorkflowError
+from snakemake.logging import logger
+
+from methodsim.errors import InputError
+from methodsim.pipeline import workers
+from methodsim.pipeline.console import Console
+from methodsim.pipeline.plan import Plan, load
+
+
+class StageError(WorkflowError):
+    """A job failed, and its message has been shown."""
+
+
+@dataclass(frozen=True)
+class Run:
+    plan: Plan
+    console: Console
+
+    def stage(self, name: str, wildcards: Any, log: Any) -> None:
+        if problem := workers.run(self.plan, name, log[0], **dict(wildcards.items())):
+            self.console.error(problem)
+            raise StageError(problem)
+
+    def begin(self) -> None:
+        def interrupt(*_: Any) -> None:
+            workers.stop()  # Snakemake would wait for their jobs
+            raise KeyboardInterrupt
+
+        signal.signal(signal.SIGINT, interrupt)
+
+    def end(self) -> None:
+        if self.console.names and not self.console.everything:  # else the rule `index` has run
+            workers.run(self.plan, "index", "logs/index.log")
+        workers.stop()
+        self.console.show_results()
+
+
+def launch(workflow: Any) -> Run:
+    """Check the config and quieten the terminal."""
+    try:
+        plan = load(workflow.overwrite_configfiles, workflow.config_settings.config)
+    except InputError as error:
+        sys.exit(f"Error in the config: {error}")
+    console = Console(plan, [word for word in sys.argv[1:] if word in _targets(plan)])
+    output = workflow.output_settings
+    if workflow.is_main_process and not (output.dryrun or output.verbose or _only_looking()):
+        console.attach(logger)
+    return Run(plan, console)
+
+
+def _targets(plan: Plan) -> set[str]:
+    return {"all", "cleanup", *plan.stamps}
+
+
+def _only_looking() -> bool:
+    """Whether Snakemake was asked for something other than a run, and should answer itself."""
+    flags = ("--lint", "--report", "--unlock", "--list", "--summary", "--touch", "--delete-")
+    return any(word.startswith(flags) for word in sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Figures: one style, and the layouts that any study can use. matplotlib loads on demand."""

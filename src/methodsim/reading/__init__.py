@@ -1,0 +1,6 @@
+"""The one reader of users' files: CSV and TSV, Excel, SPSS and Parquet."""
+
+from methodsim.reading.formats import read_sheet
+from methodsim.reading.sheet import FileOptions, Sheet
+
+__all__ = ["FileOptions", "Sheet", "read_sheet"]

@@ -1,0 +1,188 @@
+"""A file's columns, read as numbers, labels or dates only when an analysis asks for them."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field, field_validator
+
+from methodsim.errors import InputError, suggest
+from methodsim.reading import spelling
+from methodsim.settings import Settings
+
+MISSING = ["", "NA", "N/A", "n/a", "NaN", "#N/A", "#NULL!", "."]
+# Among numbers these are gaps too; among labels they may be names.
+MISSING_NUMBER = ["na", "Na", "nan", "NAN", "null", "NULL", "None"]
+
+
+class FileOptions(Settings):
+    """How to read a file. Every analysis's options extend these."""
+
+    missing: tuple[float | str, ...] = Field(
+        (), description="Codes for a missing value, besides empty cells and NA."
+    )
+    sheet: str | None = Field(None, description="The sheet of a workbook that has several.")
+    header_row: int | None = Field(None, ge=1, description="The header's line; found unless given.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark; found unless given."
+    )
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
+    encoding: str | None = Field(None, description="For text not in UTF-8, UTF-16 or Windows-1252.")
+    case_sensitive: bool = Field(False, description="Allow labels that differ only in case.")
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _one_code_is_a_list(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [value]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Each column comes back as a Series indexed by the rows' line numbers in the file.
+
+    A column is asked for by name, in any letter case, or by position.
+    """
+
+    path: Path
+    names: list[str]  # "" for a column without a header
+    columns: list[pa.Array]  # text, or floats if the format has types
+    lines: np.ndarray
+    options: FileOptions
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)  # what was skipped, for the report
+
+    def position(self, name: str | int) -> int:
+        if isinstance(name, int):
+            return name
+        found = [i for i, known in enumerate(self.names) if known == name]
+        found = found or [i for i, known in enumerate(self.names) if _fold(known) == _fold(name)]
+        if not found:
+            raise InputError(f"{self.path} has no column {name!r}. {suggest(name, self.names)}")
+        if len(found) > 1:
+            raise InputError(f"{self.path} has {len(found)} columns named {name!r}.")
+        return found[0]
+
+    def has(self, name: str) -> bool:
+        return _fold(name) in map(_fold, self.names)
+
+    def numbers(self, name: str | int) -> pd.Series:
+        """Floats, NaN where missing. Anything else is an error that names its line."""
+        cells = self._cells(name, MISSING + MISSING_NUMBER)
+        if pa.types.is_string(cells.type):
+            cells = self._parse(name, cells)
+        values = self._series(name, cells.to_numpy(zero_copy_only=False))
+        if (infinite := np.isinf(values)).any():
+            raise InputError(f"{self._place(name, infinite.argmax())}: the value is infinite.")
+        return values.mask(values.isin(self._missing_numbers))
+
+    def labels(self, name: str | int) -> pd.Series:
+        """Text as it was typed, so that 007 stays 007; NaN where missing."""
+        codes = [f"{code:.15g}" for code in self._missing_numbers]
+        cells = self._cells(name, MISSING + codes, as_text=True)
+        text = self._series(name, cells.to_pandas().to_numpy()).astype("str")
+        distinct = text.dropna().drop_duplicates()
+        text = text.map(dict(zip(distinct, (" ".join(t.split()) for t in distinct), strict=True)))
+        distinct = text.dropna().drop_duplicates().astype("str")
+        folded = distinct.map(_fold)
+        if not self.options.case_sensitive and folded.duplicated().any():
+            twins = distinct[folded == folded[folded.duplicated()].iloc[0]]
+            raise InputError(
+                f"{self._place(name, text.index.get_loc(twins.index[1]))}: {twins.iloc[1]!r} and "
+                f"{twins.iloc[0]!r} differ only in case. Spell them alike, or set `case_sensitive`."
+            )
+        return text.astype("str")
+
+    def is_numeric(self, name: str | int) -> bool:
+        """Whether most of the column is numbers, so that a word in it is a stray."""
+        cells = self._cells(name, MISSING + MISSING_NUMBER).drop_null()
+        if not pa.types.is_string(cells.type) or not len(cells):
+            return True
+        numeric = pc.or_(spelling.numeric(cells, "."), spelling.numeric(cells, ","))
+        return 2 * pc.sum(numeric).as_py() > len(cells)
+
+    def values(self, name: str | int) -> pd.Series:
+        """Numbers, dates or labels: whichever the column holds."""
+        if self.is_numeric(name):
+            return self.numbers(name)
+        text = self.labels(name)
+        distinct = pd.Index(text.dropna().unique())
+        readings = spelling.date_readings(distinct, self.options.day_first)
+        if len(readings) > 1:
+            raise InputError(
+                f"{self.path}, column {text.name!r}: dates such as {distinct[0]!r} can be read day "
+                "first or month first. Set `day_first`."
+            )
+        return text.map(pd.Series(readings[0], distinct)) if readings else text
+
+    def frame(self, names: Iterable[str | int]) -> pd.DataFrame:
+        """`numbers` of several columns."""
+        return pd.concat([self.numbers(name) for name in names], axis=1)
+
+    def _cells(self, name: str | int, missing: list[str], as_text: bool = False) -> pa.Array:
+        cells = self.columns[self.position(name)]
+        if not (as_text or pa.types.is_string(cells.type)):
+            return cells
+        cells = cells.cast(pa.string())
+        words = [code for code in self.options.missing if isinstance(code, str)]
+        return pc.if_else(pc.is_in(cells, pa.array(missing + words)), None, cells)
+
+    def _parse(self, name: str | int, cells: pa.Array) -> pa.Array:
+        decimal = self.options.decimal or self._decimal(name, cells)
+        if decimal == ".":
+            with suppress(pa.ArrowInvalid):  # the usual spelling, at full speed
+                return cells.cast(pa.float64())
+        stray = pc.index(spelling.numeric(cells, decimal), False).as_py()
+        if stray >= 0:
+            raise InputError(
+                f"{self._place(name, stray)}: {cells[stray].as_py()!r} is not a number"
+                f"{' with a decimal comma' * (decimal == ',')}. "
+                "Correct it, or list it under `missing`."
+            )
+        return spelling.to_floats(cells, decimal)
+
+    def _decimal(self, name: str | int, cells: pa.Array) -> str:
+        """The column's decimal mark: by its own numbers, else by the whole file's."""
+        if own := spelling.decimal_marks([cells.slice(0, 50)]) or spelling.decimal_marks([cells]):
+            return max(own)
+        either = pc.index(pc.match_substring_regex(cells, spelling.EITHER), True).as_py()
+        if either < 0:
+            return "."
+        if len(self._decimal_marks) == 1:
+            return max(self._decimal_marks)
+        value = cells[either].as_py()
+        if "." in value and self.separator != ";":
+            return "."
+        raise InputError(
+            f"{self._place(name, either)}: {value!r} may be a decimal or a number of thousands. "
+            "Set `decimal` to '.' or ','."
+        )
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        return spelling.decimal_marks(c for c in self.columns if pa.types.is_string(c.type))
+
+    @cached_property
+    def _missing_numbers(self) -> list[float]:
+        codes = [str(code) for code in self.options.missing]
+        return [float(code) for code in codes if re.fullmatch(r"-?[\d.]*\d(e[+-]?\d+)?", code)]
+
+    def _series(self, name: str | int, values: np.ndarray) -> pd.Series:
+        return pd.Series(values, pd.Index(self.lines), name=self.names[self.position(name)])
+
+    def _place(self, name: str | int, row: int) -> str:
+        position = self.position(name)
+        return (
+            f"{self.path}, line {self.lines[row]}, column {self.names[position] or position + 1!r}"
+        )
+
+
+def _fold(name: str) -> str:
+    return " ".join(name.split()).casefold()

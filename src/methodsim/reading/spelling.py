@@ -1,0 +1,59 @@
+"""Numbers and dates as people write them."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+GROUPING = " \xa0\u202f'’"
+# 1.234 and 1,234: a decimal, or a thousand and some.
+EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+DAY_FIRST = ["%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"]
+MONTH_FIRST = ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y"]
+CLEAR_DATES = ["%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"]
+CLEAR_DATES += ["%b %d, %Y", "%B %d, %Y", "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"]
+
+
+def pattern(decimal: str) -> str:
+    """Of a number with this decimal mark, whose thousands may be grouped."""
+    group = f"[{',' if decimal == '.' else '.'}{GROUPING}]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    return rf"^[+\-−]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?$"
+
+
+def is_number(text: str) -> bool:
+    return any(re.match(pattern(decimal), text) for decimal in ".,")
+
+
+def numeric(cells: pa.Array, decimal: str) -> pa.Array:
+    return pc.match_substring_regex(cells, pattern(decimal))
+
+
+def decimal_marks(columns: Iterable[pa.Array]) -> set[str]:
+    """The marks that some number proves: 2,5 has a decimal comma, while 2,500 proves nothing."""
+    marks = set()
+    for cells in columns:
+        distinct = pc.unique(cells).drop_null()
+        point, comma = numeric(distinct, "."), numeric(distinct, ",")
+        marks |= {"."} if pc.any(pc.and_not(point, comma)).as_py() else set()
+        marks |= {","} if pc.any(pc.and_not(comma, point)).as_py() else set()
+    return marks
+
+
+def to_floats(cells: pa.Array, decimal: str) -> pa.Array:
+    """Cells that all match `pattern(decimal)`."""
+    cells = pc.replace_substring_regex(cells, f"[{',' if decimal == '.' else '.'}{GROUPING}+]", "")
+    return pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-").cast(pa.float64())
+
+
+def date_readings(texts: pd.Index, day_first: bool | None) -> list[pd.DatetimeIndex]:
+    """Every different way in which all of `texts` are dates."""
+    formats = CLEAR_DATES + DAY_FIRST * (day_first is not False) + MONTH_FIRST * (not day_first)
+    readings: list[pd.DatetimeIndex] = []
+    for spelling in formats:
+        dates = pd.to_datetime(texts, format=spelling, errors="coerce")
+        if dates.notna().all() and not any(dates.equals(known) for known in readings):
+            readings.append(dates)
+    return readings

@@ -1,0 +1,134 @@
+"""Write a report's parts to results/NAME/, and the index of all reports."""
+
+import base64
+import json
+import platform
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from methodsim.pipeline.files import read_json, write_json, write_text
+from methodsim.pipeline.plan import HEADLINE, AnalysisPlan, StudyPlan
+from methodsim.plotting.style import DPI, save
+from methodsim.reporting.csv import write_csv
+from methodsim.reporting.parts import Note, Part, Plot, Table
+from methodsim.reporting.text import plain, readable, with_index
+
+PAGE_ROWS = 1000
+TERMINAL_ROWS = 24
+PIXELS_PER_INCH = 115
+WRITTEN = "data/{name}/written.json"
+
+_templates = Environment(
+    loader=PackageLoader("methodsim.reporting"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def withdraw(name: str) -> None:
+    """Delete the tables and figures that the last report of this name wrote."""
+    if (record := Path(WRITTEN.format(name=name))).is_file():
+        for file in read_json(record):
+            Path("results", name, file).unlink(missing_ok=True)
+        record.unlink()
+
+
+def publish(
+    plan: StudyPlan | AnalysisPlan,
+    title: str,
+    parts: Sequence[Part],
+    config: dict[str, Any],
+    seconds: dict[str, float],
+) -> None:
+    folder = Path("results", plan.name)
+    tables = [part for part in parts if isinstance(part, Table) and part.name]
+    plots = [(part.name, part.figure) for part in parts if isinstance(part, Plot) and part.figure]
+    files = [f"{table.name}.csv" for table in tables]
+    files += [f"{name}.{ending}" for name, _ in plots for ending in plan.formats]
+    withdraw(plan.name)
+    write_json(WRITTEN.format(name=plan.name), files)
+    for table in tables:
+        write_csv(folder / f"{table.name}.csv", with_index(table.frame))
+    for name, figure in plots:
+        save(figure, str(folder / name), plan.formats)
+
+    versions = {"methodsim": metadata.version("methodsim"), "python": platform.python_version()}
+    provenance = {
+        "format": 1,
+        "name": plan.name,
+        "title": title,
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "config": config,
+        **plan.provenance,
+        "versions": versions | plan.provenance["versions"],
+        "platform": f"{platform.system()} {platform.machine()}",
+        "seconds": {stage: round(time, 3) for stage, time in seconds.items()},
+    }
+    page = _templates.get_template("report.html.jinja").render(
+        title=title,
+        blocks=[_block(part, folder) for part in parts],
+        provenance=provenance,
+        config=json.dumps(config, indent=2, ensure_ascii=False),
+    )
+    write_json(folder / "provenance.json", provenance)
+    write_text(HEADLINE.format(study=plan.name), _headline(f"{plan.name}: {title}", parts))
+    write_text(folder / "report.html", page)
+
+
+def write_index() -> None:
+    """Link every report here, also those of other config files."""
+    reports = []
+    for file in sorted(Path("results").glob("*/provenance.json")):
+        if file.with_name("report.html").is_file():
+            reports.append(read_json(file) | {"name": file.parent.name})
+    page = _templates.get_template("index.html.jinja").render(title="Reports", reports=reports)
+    write_text("results/index.html", page)
+
+
+def _block(part: Part, folder: Path) -> dict[str, Any]:
+    if isinstance(part, Note):
+        return {"kind": "note", "part": part, "title": part.title}
+    if isinstance(part, Plot):
+        png = (folder / f"{part.name}.png").read_bytes()
+        # From the file's header, so that lettering is the same size in every figure.
+        width = int.from_bytes(png[16:20]) * PIXELS_PER_INCH // DPI
+        image = base64.b64encode(png).decode()
+        return {"kind": "plot", "part": part, "title": "", "image": image, "width": width}
+    shown = readable(with_index(_visible(part, PAGE_ROWS if part.shown else 0)))
+    return {
+        "kind": "table",
+        "part": part,
+        "title": part.title,
+        "columns": list(shown.columns),
+        "words": [
+            column.str.contains(r"^\(|[^\W\d]{2}(?<!in)(?<!nf)").any()
+            for _, column in shown.astype(str).items()
+        ],
+        "rows": shown.to_numpy().tolist(),
+        "total": len(part.frame),
+    }
+
+
+def _visible(table: Table, rows: int) -> pd.DataFrame:
+    return table.frame.head(rows).drop(columns=list(table.hidden))
+
+
+def _headline(title: str, parts: Sequence[Part]) -> str:
+    lines = [title]
+    for part in parts:
+        if isinstance(part, Note) and part.warning:
+            lines.append(f"Note: {part.text}")
+        elif isinstance(part, Table) and part.headline:
+            lines.append(plain(_visible(part, TERMINAL_ROWS)))
+            if len(part.frame) > TERMINAL_ROWS:
+                lines.append(f"... and {len(part.frame) - TERMINAL_ROWS:,} more rows")
+    # Labels from a user's file must not steer the terminal.
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in "\n".join(lines)) + "\n"

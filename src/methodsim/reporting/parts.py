@@ -1,0 +1,49 @@
+"""What a report is made of, in the order in which it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Note:
+    """A paragraph of plain text, under a heading if it has a `title`."""
+
+    text: str
+    title: str = ""
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """With a `name`, also written to NAME.csv. A named index becomes leading columns.
+
+    The page shows a column `x_se` in brackets after `x`. The terminal shows a `headline` table.
+    With `shown=False`, the page only names the file; `hidden` columns are only in the file.
+    """
+
+    name: str | None
+    title: str
+    frame: pd.DataFrame
+    note: str = ""
+    headline: bool = False
+    shown: bool = True
+    hidden: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Written to NAME.png; without a `figure`, that file is there already."""
+
+    name: str
+    caption: str
+    figure: Figure | None = None
+
+
+Part = Note | Table | Plot

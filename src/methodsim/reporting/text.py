@@ -1,0 +1,68 @@
+"""Tables rounded for reading, on a page or at the terminal."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` with its index as leading columns, unless that only counts the rows."""
+    counts_rows = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
+    if counts_rows:
+        return frame
+    names = [name or "" for name in frame.index.names]
+    return frame.reset_index(names=names, allow_duplicates=True)
+
+
+def readable(frame: pd.DataFrame) -> pd.DataFrame:
+    """Every entry as text, with a column `x_se` in brackets after `x`."""
+    names = [str(name) for name in frame.columns]
+    columns = [column for _, column in frame.items()]
+    shown = []
+    for name, column in zip(names, columns, strict=True):
+        if name.endswith("_se") and name.removesuffix("_se") in names:
+            continue
+        if f"{name}_se" in names:
+            pairs = zip(column, columns[names.index(f"{name}_se")], strict=True)
+            shown.append(pd.Series([_with_se(*pair) for pair in pairs], name=f"{name} (SE)"))
+        else:
+            shown.append(pd.Series(_column(column), name=name))
+    return pd.concat(shown, axis=1)
+
+
+def plain(frame: pd.DataFrame) -> str:
+    """A table as aligned text, for the terminal and for results' `summary()`."""
+    return readable(with_index(frame)).to_string(index=False) if len(frame) else "(none)"
+
+
+def _column(column: pd.Series) -> list[str]:
+    if not pd.api.types.is_float_dtype(column):
+        return [_entry(value) for value in column]
+    values = column.to_numpy(float, na_value=np.nan)
+    finite = values[np.isfinite(values)]
+    # As few decimals as say it all, for the levels of a factor; otherwise three.
+    decimals = next((d for d in range(5) if np.array_equal(finite, finite.round(d))), 3)
+    return [_number(value, decimals) for value in values]
+
+
+def _entry(value: Any) -> str:
+    if isinstance(value, float):
+        return _number(value, 0 if value.is_integer() else 3)
+    return "" if value is None or value is pd.NA else str(value)
+
+
+def _number(value: float, decimals: int) -> str:
+    if math.isnan(value):
+        return ""
+    if value != 0 and not 0.5 * 10**-decimals <= abs(value) < 1e9:
+        return f"{value:.2g}"
+    return f"{value + 0:.{decimals}f}"
+
+
+def _with_se(value: float, se: float) -> str:
+    if not (math.isfinite(value) and math.isfinite(se)):
+        return _number(value, 3)
+    decimals = min(max(3, 1 - math.floor(math.log10(se))), 5) if se > 0 else 3
+    return f"{value:z.{decimals}f} ({se:.{decimals}f})"

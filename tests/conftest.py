@@ -1,0 +1,22 @@
+import os
+import sys
+
+import pytest
+
+from methodsim.pipeline.workers import ENVIRONMENT
+
+os.environ.update(ENVIRONMENT)  # before numpy loads: one thread, as in a job
+
+from support import Project
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

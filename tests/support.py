@@ -1,0 +1,95 @@
+"""Helpers that tests import: the real `snakemake` command, and the reference values."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+REFERENCE = Path(os.environ.get("METHODSIM_REFERENCE", ROOT.parent / "shared" / "reference"))
+TABLES = ["perf_by_dataset", "perf_agg", "estimates_by_dataset", "estimates_agg"]
+
+needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="no reference values here")
+
+
+def reference_cases(kind):
+    """The R packages' values as pytest parameters; none if they are not beside the checkout."""
+    file = REFERENCE / kind / "cases.json"
+    cases = json.loads(file.read_text()) if file.is_file() else []
+    return [pytest.param(case, id=case["name"]) for case in cases]
+
+
+@dataclass
+class Project:
+    """A working directory in which the real command is run."""
+
+    folder: Path
+    root: Path = ROOT
+
+    def configure(self, config):
+        text = config if isinstance(config, str) else json.dumps(config)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / "mine.yaml").write_text(text, encoding="utf-8")
+        return self
+
+    def command(self, *flags, cores=1):
+        snakefile = ["--snakefile", str(self.root / "Snakefile"), "--configfile", "mine.yaml"]
+        return [sys.executable, "-m", "snakemake", *snakefile, "--cores", str(cores), *flags]
+
+    def run(self, *flags, cores=1, ok=True, env=None):
+        """What the run printed. It must succeed if `ok`, and else fail without a traceback."""
+        done = subprocess.run(
+            self.command(*flags, cores=cores),
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+        )
+        printed = done.stdout + done.stderr
+        assert (done.returncode == 0) == ok, printed
+        assert "Traceback" not in printed, printed
+        return printed
+
+    def table(self, name, table):
+        return pd.read_csv(self.folder / "results" / name / f"{table}.csv")
+
+    def tables(self, name):
+        return {t: (self.folder / "results" / name / f"{t}.csv").read_bytes() for t in TABLES}
+
+    def files(self, pattern):
+        """Each matching file, with when it was written."""
+        found = (file for file in self.folder.glob(pattern) if file.is_file())
+        return {file.relative_to(self.folder).as_posix(): file.stat().st_mtime_ns for file in found}
+
+
+def scores(kind, design, methods, replicates, seed=2027):
+    """A one-cell study run in this process, through the stages that the pipeline's jobs run.
+
+    A row per dataset and method: its status, metrics, and `estimates` (a list of dicts).
+    """
+    from methodsim.pipeline import stages
+    from methodsim.pipeline.planning import make_plan
+
+    study = {"kind": kind, "design": design, "methods": methods, "replicates": replicates}
+    plan = make_plan([], {"seed": seed, "studies": {"study": study}}).studies["study"]
+    (cell,) = plan.cells
+    condition = stages.Condition.of(plan, cell)
+    tables = []
+    for fit in plan.fits.values():
+        datasets = (stages.simulate(condition, r + 1)[0] for r in range(replicates))
+        table = stages.validate(condition, stages.train(condition, fit, datasets)).to_pandas()
+        table = table.assign(method=table["method"].map(fit.labels)).dropna(subset="method")
+        tables.append(table.rename(columns=lambda name: name.partition(".")[2] or name))
+    return pd.concat(tables, ignore_index=True)
+
+
+def estimates(table):
+    """The `estimates` of `scores`, a row per dataset, method and parameter."""
+    rows = table[["replicate", "method", "estimates"]].explode("estimates").dropna()
+    values = pd.DataFrame(rows.pop("estimates").tolist())
+    return pd.concat([rows.reset_index(drop=True), values], axis=1)
