@@ -14,6 +14,10 @@ from methodsim.study import Study
 # A kind is a package with `study.study` and, if it analyses files, `analysis.analysis`.
 KINDS = {
     "reliability": "methodsim.reliability",
+    "ega": "methodsim.ega",
+    "ergm": "methodsim.ergm",
+    "mixed": "methodsim.mixed",
+    "concor": "methodsim.concor",
 }
 
 
