@@ -88,7 +88,7 @@ def main(words: list[str]) -> None:
         return
     print("| work | methodsim | peer | ratio | target | same answer |\n" + "|---" * 6 + "|")
     agreed = True
-    for kind in KINDS:
+    for kind in words if set(words) <= set(KINDS) and words else KINDS:
         for row in import_module(f"benchmarks.{kind}").ROWS:
             if not words or kind in words or row.case in words:
                 line, same = compare(kind, row)

@@ -174,4 +174,7 @@ def _source(module: str) -> Path | None:
 def _is_presentation(path: Path) -> bool:
     if not path.is_relative_to(PACKAGE):
         return False
-    return path.name == "figures.py" or path.relative_to(PACKAGE).parts[0] in FRAMEWORK
+    return (
+        "figures" in (path.stem, path.parent.name)
+        or path.relative_to(PACKAGE).parts[0] in FRAMEWORK
+    )
