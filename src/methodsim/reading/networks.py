@@ -1,0 +1,234 @@
+"""Networks from users' files: an edge list with a node table, or a labelled adjacency matrix."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from methodsim.analysis import DataFile
+from methodsim.errors import InputError, listing, suggest
+from methodsim.networks import MAX_NODES, Network, as_network, check_size
+from methodsim.reading.formats import read_sheet
+from methodsim.reading.sheet import FileOptions, Sheet
+
+# The columns that are looked for when the options name none.
+SENDERS = ("from", "sender", "source", "ego", "tail")
+RECEIVERS = ("to", "receiver", "target", "alter", "head")
+WEIGHTS = ("weight", "value")
+NODES = ("node", "id", "name")
+
+
+class NetworkOptions(FileOptions):
+    """How to read an edge list. The options of the network analyses extend these."""
+
+    nodes: DataFile | None = Field(
+        None, description="A table with a row per node, so that isolates are kept."
+    )
+    nodes_sheet: str | None = Field(None, description="The node table's sheet in its workbook.")
+    directed: bool = Field(True, description="If false, a row of the edge list ties both ways.")
+    sender: str | None = Field(
+        None, description=f"The edge list's column of senders; by default {listing(SENDERS)}."
+    )
+    receiver: str | None = Field(
+        None, description=f"Its column of receivers; by default {listing(RECEIVERS)}."
+    )
+    weight: str | None = Field(
+        None, description=f"Its column of tie values, if any; by default {listing(WEIGHTS)}."
+    )
+    node: str | None = Field(
+        None, description=f"The node table's column of names; by default {listing(NODES)}."
+    )
+
+
+def read_matrix(sheet: Sheet) -> Network:
+    """An adjacency matrix whose header and first column name the nodes."""
+    rows = _names(sheet, 0, "row label")
+    if rows.duplicated().any() and sheet.is_numeric(0):
+        raise InputError(
+            f"{sheet.path}: the first column must name each row once, "
+            f"but it repeats {listing(rows[rows.duplicated()].unique())}."
+        )
+    if len(sheet.names) < 2:
+        raise InputError(f"{sheet.path} has one column, so it is not an adjacency matrix.")
+    values = np.column_stack([sheet.numbers(i) for i in range(1, len(sheet.names))])
+    return as_network(pd.DataFrame(values, rows.tolist(), sheet.names[1:]), str(sheet.path))
+
+
+def is_edge_list(sheet: Sheet, options: NetworkOptions) -> bool:
+    named = options.sender or options.receiver
+    return bool(named or (_find(sheet, SENDERS) and _find(sheet, RECEIVERS)))
+
+
+def read_edge_list(
+    sheet: Sheet,
+    options: NetworkOptions,
+    group: str | None,
+    kind: Literal["network", "relation"],
+    attributes: Iterable[str] = (),
+) -> tuple[dict[str, Network], list[str]]:
+    """A network for each label in the column `group`, and notes for the report.
+
+    Each "network" has nodes of its own, so the node table has the column `group` too, and a
+    self-tie is an error. All "relations" share their nodes, and keep self-ties. Without `group`
+    there is one, named after the file. `attributes` are columns of the node table, which must be
+    complete. Networks and nodes keep the order of the node table, or else of the edge list.
+    """
+    ties, notes = _ties(sheet, options, group)
+    ties["owner"] = ties["group"] if kind == "network" else ""
+    _check_ties(ties, sheet.path, kind, options.directed)
+    attributes = list(attributes)
+    if options.nodes:
+        where = {"sheet": options.nodes_sheet, "header_row": None}
+        table = read_sheet(options.nodes, options.model_copy(update=where))
+        notes += [f"{table.path}: {note}" for note in table.notes]
+        nodes = _listed_nodes(table, options, group if kind == "network" else None)
+        if kind == "network" and group is None:
+            nodes["owner"] = sheet.path.stem
+        values = {name: _attribute(table, name, nodes) for name in attributes}
+    elif attributes:
+        raise InputError(f"the attribute {attributes[0]!r} needs a node table. Set `nodes`.")
+    else:
+        nodes, values = _tied_nodes(ties, sheet.path, options), {}
+        notes.append("There is no node table (`nodes`), so only nodes in the edge list are known.")
+
+    ends = [_places(ties, end, nodes, sheet.path, kind) for end in ("sender", "receiver")]
+    members = nodes.groupby("owner", sort=False).indices
+    rows = ties.groupby("group", sort=False).indices
+    groups = (nodes["owner"] if kind == "network" else ties["group"]).unique()
+    owned = {name: members[name if kind == "network" else ""] for name in groups}
+    _check_room(owned, sheet.path, kind)
+    names, weights = nodes["node"].to_numpy(), ties["weight"].to_numpy()
+    networks = {}
+    for name, own in owned.items():
+        matrix, at = np.zeros((len(own), len(own))), rows.get(name, [])
+        matrix[ends[0][at], ends[1][at]] = weights[at]
+        if not options.directed:
+            matrix[ends[1][at], ends[0][at]] = weights[at]
+        given = {key: column[own] for key, column in values.items()}
+        networks[name] = Network(matrix, names[own].tolist(), given, options.directed)
+    return networks, notes
+
+
+def _find(sheet: Sheet, usual: tuple[str, ...]) -> str | None:
+    return next(filter(sheet.has, usual), None)
+
+
+def _required(sheet: Sheet, given: str | None, usual: tuple[str, ...], option: str) -> str:
+    if found := given or _find(sheet, usual):
+        return found
+    raise InputError(
+        f"{sheet.path} has no column {usual[0]!r}. Set `{option}` to one of {listing(sheet.names)}."
+    )
+
+
+def _names(sheet: Sheet, column: str | int, what: str) -> pd.Series:
+    if isinstance(sheet.options, NetworkOptions) and sheet.options.nodes:
+        # The code for a missing attribute, such as 99, may well be a listed node's number.
+        sheet = replace(sheet, options=sheet.options.model_copy(update={"missing": ()}))
+    names = sheet.labels(column)
+    if names.isna().any():
+        raise InputError(f"{sheet.path}, line {names.isna().idxmax()}: the {what} is missing.")
+    return names
+
+
+def _ties(
+    sheet: Sheet, options: NetworkOptions, group: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row per tie, indexed by its line; and notes."""
+    sender = _required(sheet, options.sender, SENDERS, "sender")
+    receiver = _required(sheet, options.receiver, RECEIVERS, "receiver")
+    weight = options.weight or _find(sheet, WEIGHTS)
+    ties = pd.DataFrame(
+        {
+            "sender": _names(sheet, sender, "sender"),
+            "receiver": _names(sheet, receiver, "receiver"),
+            "group": _names(sheet, group, group) if group else sheet.path.stem,
+            "weight": sheet.numbers(weight) if weight else 1.0,
+        }
+    )
+    used = {sheet.position(name) for name in (sender, receiver, group, weight) if name}
+    notes = list(sheet.notes)
+    if unused := [name for i, name in enumerate(sheet.names) if name and i not in used]:
+        notes.append(f"These columns were not used: {listing(unused)}.")
+    return ties, [f"{sheet.path}: {note}" for note in notes]
+
+
+def _check_ties(ties: pd.DataFrame, path: Path, kind: str, directed: bool) -> None:
+    a, b = ties["sender"], ties["receiver"]
+    pairs = [a, b] if directed else [a.where(a < b, b), b.where(a < b, a)]
+    once = "" if directed else " (an undirected tie is listed once)"
+    faults = {
+        "has no value": ties["weight"].isna(),
+        "is a self-tie": (a == b) & (ties["weight"] != 0) & (kind == "network"),
+        f"is repeated{once}": pd.concat([ties["group"], *pairs], axis=1).duplicated(),
+    }
+    for fault, found in faults.items():
+        if found.any():
+            tie = ties.loc[found.idxmax()]
+            raise InputError(
+                f"{path}, line {tie.name}: in {kind} {tie['group']!r}, the tie from "
+                f"{tie['sender']!r} to {tie['receiver']!r} {fault}."
+            )
+
+
+def _listed_nodes(table: Sheet, options: NetworkOptions, group: str | None) -> pd.DataFrame:
+    names = _names(table, _required(table, options.node, NODES, "node"), "node")
+    nodes = pd.DataFrame({"owner": _names(table, group, group) if group else "", "node": names})
+    if (again := nodes.duplicated()).any():
+        raise InputError(f"{_node_at(table, nodes, again.idxmax())} is listed twice.")
+    return nodes
+
+
+def _node_at(table: Sheet, nodes: pd.DataFrame, line: int) -> str:
+    owner, node = nodes.loc[line]
+    return f"{table.path}, line {line}: node {node!r}" + f" of network {owner!r}" * bool(owner)
+
+
+def _attribute(table: Sheet, name: str, nodes: pd.DataFrame) -> np.ndarray:
+    values = table.values(name)
+    if values.isna().any():
+        raise InputError(f"{_node_at(table, nodes, values.isna().idxmax())} has no {name!r}.")
+    return values.to_numpy()
+
+
+def _tied_nodes(ties: pd.DataFrame, path: Path, options: NetworkOptions) -> pd.DataFrame:
+    names = ties[["sender", "receiver"]].to_numpy().ravel()
+    owners = ties["owner"].to_numpy().repeat(2)
+    nodes = pd.DataFrame({"owner": owners, "node": names}, dtype="str").drop_duplicates()
+    # The reader compares spellings within a column; here two columns meet.
+    folded = nodes.assign(node=nodes["node"].str.casefold())
+    if not options.case_sensitive and (twins := folded.duplicated(keep=False)).any():
+        raise InputError(
+            f"{path}: some nodes differ only in case ({listing(nodes['node'][twins])}). "
+            "Spell them alike, or set `case_sensitive`."
+        )
+    return nodes
+
+
+def _places(ties: pd.DataFrame, end: str, nodes: pd.DataFrame, path: Path, kind: str) -> np.ndarray:
+    """The position of each tie's `end` among the nodes of its network."""
+    wanted = pd.MultiIndex.from_frame(ties[["owner", end]])
+    found = pd.MultiIndex.from_frame(nodes).get_indexer(wanted)
+    if (found < 0).any():
+        tie = ties.iloc[found.argmin()]
+        known = nodes["node"][nodes["owner"] == tie["owner"]]
+        hint = suggest(tie[end], known) if len(known) else "Nor is that network."
+        raise InputError(
+            f"{path}, line {tie.name}: node {tie[end]!r} of {kind} {tie['group']!r} is not in the "
+            f"node table. {hint}"
+        )
+    return nodes.groupby("owner", sort=False).cumcount().to_numpy()[found]
+
+
+def _check_room(members: dict[str, np.ndarray], path: Path, kind: str) -> None:
+    for name, own in members.items():
+        check_size(len(own), f"{path}: {kind} {name!r}")
+    if (cells := sum(len(own) ** 2 for own in members.values())) > MAX_NODES**2:
+        raise InputError(
+            f"{path}: the matrices of its {len(members):,} {kind}s would have {cells:,} cells; "
+            f"the limit is {MAX_NODES**2:,}."
+        )
