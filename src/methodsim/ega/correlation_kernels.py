@@ -1,0 +1,166 @@
+"""Ordinal codes, their cross-tables, and the polychoric correlation of a table (Olsson 1979).
+
+A variable's `cuts` are its thresholds with -FAR before and FAR after them.
+"""
+
+import math
+
+import numpy as np
+
+from methodsim.compiled import kernel
+
+FAR = 40.0  # stands for an infinite threshold: the normal density there is exactly 0
+BOUND = 0.9999
+TINY = 1e-8  # a cell's probability below this is lost in a difference of distribution functions
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(8)
+
+
+@kernel
+def encode(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's values as ranks from 1, with 0 for a gap, and its count of distinct values.
+
+    Counting stops at `most` + 1, and such an item gets no codes.
+    """
+    p, n = values.shape
+    codes, counts = np.zeros((p, n), np.uint8), np.zeros(p, np.int64)
+    levels = np.empty(most + 1)
+    for item in range(p):
+        count = 0
+        for row in range(n):
+            value = values[item, row]
+            known = value != value
+            for level in range(count):
+                known |= value == levels[level]
+            if not known:
+                levels[count] = value
+                count += 1
+                if count > most:
+                    break
+        counts[item] = count
+        for level in range(count if count <= most else 0):
+            lowest = levels[level]
+            for row in range(n):
+                codes[item, row] += values[item, row] >= lowest
+    return codes, counts
+
+
+@kernel
+def cross_tables(codes: np.ndarray, first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
+    """For each pair of items, the counts of their codes; row and column 0 count the gaps."""
+    tables = np.zeros((len(first), size, size))
+    counts = np.zeros(size * size, np.int32)
+    for pair in range(len(first)):
+        x, y = codes[first[pair]], codes[second[pair]]
+        for row in range(len(x)):
+            counts[np.uint32(x[row] * size + y[row])] += 1
+        for cell in range(size * size):
+            tables[pair, cell // size, cell % size] = counts[cell]
+            counts[cell] = 0
+    return tables
+
+
+@kernel
+def _between(lower: float, upper: float) -> float:
+    """The normal probability of an interval, taken in the tail where it keeps its digits."""
+    if lower > 0:
+        lower, upper = -upper, -lower
+    return 0.5 * (math.erfc(-upper / math.sqrt(2)) - math.erfc(-lower / math.sqrt(2)))
+
+
+@kernel
+def _tiny_cell(left: float, right: float, lower: float, upper: float, rho: float) -> float:
+    """A rectangle's probability as an integral of positive terms, accurate however small."""
+    spread = math.sqrt(1 - rho * rho)
+    left, right = max(left, -9.0), min(right, 9.0)
+    panels = int(3 * (right - left) / spread) + 1
+    half, total = (right - left) / panels / 2, 0.0
+    for panel in range(panels):
+        for node in range(len(NODES)):
+            x = left + half * (2 * panel + 1 + NODES[node])
+            inside = _between((lower - rho * x) / spread, (upper - rho * x) / spread)
+            total += WEIGHTS[node] * math.exp(-x * x / 2) * inside
+    return total * half / math.sqrt(2 * math.pi)
+
+
+@kernel
+def _corners(h: np.ndarray, k: np.ndarray, rho: float, out: np.ndarray) -> None:
+    """At each pair of cuts, Φ₂ − ΦΦ and its first two derivatives in rho.
+
+    Plackett's (1954) identity makes the first an integral over the angle acos(rho). The panels
+    halve towards the angle 0, where the integrand is singular.
+    """
+    sign, rest = math.copysign(1.0, rho), 1 - rho * rho
+    for a in range(len(h)):
+        for b in range(len(k)):
+            out[0, a, b] = out[1, a, b] = out[2, a, b] = 0.0
+            if abs(h[a]) < FAR and abs(k[b]) < FAR:
+                form = (h[a] * h[a] + k[b] * k[b] - 2 * rho * h[a] * k[b]) / rest
+                out[1, a, b] = math.exp(-form / 2) / (2 * math.pi * math.sqrt(rest))
+                out[2, a, b] = out[1, a, b] * (rho + h[a] * k[b] - rho * form) / rest
+    start, end = math.pi / 2, math.acos(abs(rho))
+    while start > end:
+        stop = max(start / 2, end)
+        for node in range(len(NODES)):
+            r = sign * math.cos((start + stop + (start - stop) * NODES[node]) / 2)
+            weight, scale = sign * WEIGHTS[node] * (start - stop) / (4 * math.pi), 0.5 / (1 - r * r)
+            for a in range(1, len(h) - 1):
+                for b in range(1, len(k) - 1):
+                    if abs(h[a]) < FAR and abs(k[b]) < FAR:
+                        form = h[a] * h[a] + k[b] * k[b] - 2 * r * h[a] * k[b]
+                        out[0, a, b] += weight * math.exp(-form * scale)
+        start = stop
+
+
+@kernel
+def _rectangle(corners: np.ndarray, order: int, a: int, b: int) -> float:
+    upper = corners[order, a + 1, b + 1] - corners[order, a + 1, b]
+    return upper - corners[order, a, b + 1] + corners[order, a, b]
+
+
+@kernel
+def polychorics(
+    tables: np.ndarray, row_cuts: np.ndarray, column_cuts: np.ndarray, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ML correlation of each table given its cuts, and the filled cells' probabilities.
+
+    Newton's method on the score, bisecting wherever it leaves its bracket or crawls.
+    """
+    pairs, size, _ = tables.shape
+    rhos, cells = np.empty(pairs), np.ones((pairs, size, size))
+    corners, margins = np.empty((3, size + 1, size + 1)), np.empty((2, size))
+    for pair in range(pairs):
+        h, k = row_cuts[pair], column_cuts[pair]
+        for a in range(size):
+            margins[0, a], margins[1, a] = _between(h[a], h[a + 1]), _between(k[a], k[a + 1])
+        rho, low, high, last = start[pair], -BOUND, BOUND, 2.0
+        while rho == rho and high - low > 1e-10:
+            _corners(h, k, rho, corners)
+            score = curvature = 0.0
+            for a in range(size):
+                for b in range(size):
+                    if tables[pair, a, b] == 0:
+                        continue
+                    cell = margins[0, a] * margins[1, b] + _rectangle(corners, np.int64(0), a, b)
+                    if cell < TINY:
+                        cell = _tiny_cell(h[a], h[a + 1], k[b], k[b + 1], rho)
+                    cells[pair, a, b] = cell
+                    slope = _rectangle(corners, np.int64(1), a, b) / cell
+                    bend = _rectangle(corners, np.int64(2), a, b) / cell
+                    score += tables[pair, a, b] * slope
+                    curvature += tables[pair, a, b] * (slope * slope - bend)
+            if not math.isfinite(score):  # a filled cell is impossible this far out
+                score, curvature = -rho, 0.0
+            # A likelihood that has gone flat rises all the way to the bound.
+            if score > 0 or (score == 0 and rho > 0):
+                low = rho
+            else:
+                high = rho
+            step = score / curvature
+            if curvature > 0 and abs(step) < 1e-5 * (1 - rho * rho) ** 2:
+                rho += step
+                break
+            if not (curvature > 0 and low < rho + step < high and abs(step) < last / 2):
+                step = (low + high) / 2 - rho
+            rho, last = rho + step, abs(step)
+        rhos[pair] = rho
+    return rhos, cells

@@ -1,0 +1,213 @@
+"""The items' correlation matrix: its kind by column, pairwise over gaps, and repaired."""
+
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from methodsim.ega.correlation_kernels import BOUND, FAR, cross_tables, polychorics
+from methodsim.ega.items import (
+    MOST_CATEGORIES,
+    MOST_ORDINAL,
+    Items,
+    as_items,
+    as_matrix,
+    check_choice,
+)
+from methodsim.errors import InputError, listing
+
+Correlation = Literal["auto", "pearson", "spearman", "polychoric"]
+FEWEST_SHARED = 3  # rows of a pair
+PAIRS_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A positive definite correlation matrix, and what it was made from."""
+
+    names: pd.Index
+    matrix: np.ndarray
+    n: int
+    repaired: bool
+    items: Items | None  # None if the matrix was given
+    ordinal: np.ndarray  # the items that were treated so
+    spearman: bool = False
+
+    @property
+    def kind(self) -> str:
+        if self.items is None:
+            return "given"
+        if self.ordinal.any():
+            return "polychoric" if self.ordinal.all() else "mixed"
+        return "Spearman" if self.spearman else "Pearson"
+
+
+def sample_of(data: Any, n: int | None, correlation: Correlation) -> Sample:
+    """From a table of answers or, with `n`, from a correlation matrix."""
+    check_choice("correlation", correlation, get_args(Correlation))
+    spearman = correlation == "spearman"
+    if n is None:
+        items = as_items(data)
+        names, n, ordinal = items.names, items.n, _ordinal(items, correlation)
+        matrix = correlate(items, ordinal, spearman)
+        check_defined(names, matrix)
+    elif correlation != "auto":
+        raise InputError(f"correlation={correlation!r} needs the answers, not a ready matrix.")
+    else:
+        names, matrix = as_matrix(data, n)
+        items, ordinal = None, np.zeros(len(names), bool)
+    if perfect := named_pairs(names, np.abs(matrix) >= BOUND - 1e-6):
+        cause = "a copied item, or an empty cell in their table"
+        warnings.warn(f"Correlated ±1 ({cause}): {perfect}.", stacklevel=3)
+    fixed = positive_definite(matrix)
+    if fixed is not matrix:
+        offer = ' To compare, set correlation to "spearman" or "pearson".' * bool(ordinal.any())
+        warnings.warn(
+            "The correlation matrix was not positive definite, and the nearest that is was used "
+            f"(largest change {np.abs(fixed - matrix).max():.2g}).{offer}",
+            stacklevel=3,
+        )
+    return Sample(names, fixed, int(n), fixed is not matrix, items, ordinal, spearman)
+
+
+def correlate(items: Items, ordinal: np.ndarray, spearman: bool = False) -> np.ndarray:
+    """Each pair's correlation on the rows that have both; NaN where those cannot give one."""
+    if spearman:
+        return rank_correlations(items.values)
+    values = np.where(ordinal[:, None] & (items.codes > 0), items.codes, items.values)
+    matrix, spread = pearson(values)
+    if ordinal.any():
+        codes, size = items.codes[ordinal], int(items.levels[ordinal].max())
+        block = np.ix_(ordinal, ordinal)
+        matrix[block] = _polychoric(codes, size, matrix[block], spread[block])
+        if not ordinal.all():
+            block = np.ix_(ordinal, ~ordinal)
+            present = ~np.isnan(values[~ordinal].T) * 1.0
+            counts = np.stack([(codes == code + 1) @ present for code in range(size)], axis=-1)
+            serial = matrix[block] * spread[block] / density(cuts_of(counts)).sum(axis=-1)
+            matrix[block] = matrix.T[block] = serial.clip(-BOUND, BOUND)
+    return matrix
+
+
+def pearson(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairwise correlations, and each item's SD (divisor n) on the rows shared with each other."""
+    gaps = np.isnan(values)
+    if gaps.any():
+        centred = values - np.nanmean(values, axis=1, keepdims=True)
+        centred[gaps] = 0
+        present = 1.0 - gaps
+        shared = present @ present.T
+        shared[shared < FEWEST_SHARED] = np.nan
+        means, squares = centred @ present.T / shared, centred**2 @ present.T / shared
+        variance = squares - means**2
+        spread = np.sqrt(np.where(variance > 1e-12 * squares, variance, np.nan))
+        covariance = centred @ centred.T / shared - means * means.T
+    else:
+        centred = values - values.mean(axis=1, keepdims=True)
+        covariance = centred @ centred.T / values.shape[1]
+        spread = np.broadcast_to(np.sqrt(covariance.diagonal())[:, None], covariance.shape)
+    matrix = (covariance / (spread * spread.T)).clip(-1, 1)
+    np.fill_diagonal(matrix, 1)
+    return matrix, spread
+
+
+def rank_correlations(values: np.ndarray) -> np.ndarray:
+    frame = pd.DataFrame(values.T)
+    if np.isnan(values).any():  # each pair is ranked anew on its own rows
+        return frame.corr("spearman", min_periods=FEWEST_SHARED).to_numpy().copy()
+    return pearson(frame.rank().to_numpy().T)[0]
+
+
+def cuts_of(counts: np.ndarray) -> np.ndarray:
+    """Normal thresholds from the counts along the last axis, between -FAR and FAR."""
+    below = np.zeros((*counts.shape[:-1], counts.shape[-1] + 1))
+    np.cumsum(counts, axis=-1, out=below[..., 1:])
+    return ndtri(below / np.maximum(below[..., -1:], 1)).clip(-FAR, FAR)
+
+
+def density(z: np.ndarray) -> np.ndarray:
+    return np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+
+
+@lru_cache(maxsize=8)
+def pairs_of(p: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions above the diagonal."""
+    first, second = np.triu_indices(p, 1)
+    return first.copy(), second.copy()
+
+
+def named_pairs(names: pd.Index, chosen: np.ndarray) -> str:
+    first, second = pairs_of(len(names))
+    found = np.flatnonzero(chosen[first, second])
+    labels = names.tolist() if len(found) else []
+    return listing((f"{labels[first[i]]} × {labels[second[i]]}" for i in found), 5)
+
+
+def check_defined(names: pd.Index, matrix: np.ndarray) -> None:
+    if undefined := named_pairs(names, np.isnan(matrix)):
+        raise InputError(
+            f"no correlation for {undefined}: fewer than {FEWEST_SHARED} rows have both items, "
+            "or one is constant on them."
+        )
+
+
+def to_unit_diagonal(covariance: np.ndarray) -> np.ndarray:
+    scale = np.sqrt(covariance.diagonal())
+    matrix = (covariance + covariance.T) / (2 * np.outer(scale, scale))
+    np.fill_diagonal(matrix, 1)
+    return matrix
+
+
+def positive_definite(matrix: np.ndarray) -> np.ndarray:
+    """`matrix` itself if it is so, else the nearest correlation matrix that is (Higham 2002)."""
+    # Rounding leaves the zero eigenvalue of a singular matrix on either side of 0.
+    if np.linalg.eigvalsh(matrix)[0] > 1e-14 * len(matrix):
+        return matrix
+    nearest, correction = matrix, np.zeros_like(matrix)
+    for _ in range(100):
+        before, target = nearest, nearest - correction
+        roots, vectors = np.linalg.eigh(target)
+        nearest = (vectors * np.where(roots > 1e-6 * roots[-1], roots, 0)) @ vectors.T
+        correction = nearest - target
+        np.fill_diagonal(nearest, 1)
+        if np.linalg.norm(nearest - before, np.inf) <= 1e-7 * np.linalg.norm(before, np.inf):
+            break
+    roots, vectors = np.linalg.eigh(nearest)
+    return to_unit_diagonal((vectors * np.maximum(roots, 1e-8 * roots[-1])) @ vectors.T)
+
+
+def normal_correlations(root: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """The Pearson matrix of n rows from N(0, root root′), drawn without the rows (Bartlett)."""
+    p, rank = len(root), min(len(root), n - 1)
+    factor = np.tril(rng.standard_normal((p, rank)), -1)
+    np.fill_diagonal(factor, np.sqrt(rng.chisquare(n - 1 - np.arange(rank))))
+    factor = root @ factor
+    return to_unit_diagonal(factor @ factor.T)
+
+
+def _ordinal(items: Items, correlation: Correlation) -> np.ndarray:
+    most = {"auto": MOST_ORDINAL, "polychoric": MOST_CATEGORIES}.get(correlation, 0)
+    ordinal = items.levels <= most
+    if correlation == "polychoric" and not ordinal.all():
+        raise InputError(
+            f"polychoric correlations allow {most} values an item, and these have more: "
+            f"{listing(items.names[~ordinal])}."
+        )
+    return ordinal
+
+
+def _polychoric(codes: np.ndarray, size: int, raw: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    matrix = np.eye(len(codes))
+    first, second = pairs_of(len(codes))
+    for at in range(0, len(first), PAIRS_AT_ONCE):
+        i, j = first[at : at + PAIRS_AT_ONCE], second[at : at + PAIRS_AT_ONCE]
+        tables = cross_tables(codes, i, j, size + 1)[:, 1:, 1:].copy()
+        h, k = cuts_of(np.einsum("pab->pa", tables)), cuts_of(np.einsum("pab->pb", tables))
+        # The codes' correlation with its attenuation undone is close; NaN stays NaN.
+        start = raw[i, j] * spread[i, j] * spread[j, i] / (density(h).sum(1) * density(k).sum(1))
+        matrix[i, j] = matrix[j, i] = polychorics(tables, h, k, start.clip(-0.9, 0.9))[0]
+    return matrix

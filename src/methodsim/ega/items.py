@@ -1,0 +1,133 @@
+"""What the estimators are given: a table of answers or a correlation matrix, checked."""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from methodsim.ega.correlation_kernels import encode
+from methodsim.errors import InputError, listing, suggest
+
+MOST_ORDINAL = 7  # distinct values of an item that counts as ordinal
+MOST_CATEGORIES = 15  # of an item that is ordinal on request
+MOST_ITEMS = 1000
+FEWEST_ITEMS = 3
+FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Items:
+    """Answers with a row per item, NaN in the gaps. `codes` ranks those of few-valued items."""
+
+    names: pd.Index
+    values: np.ndarray
+    codes: np.ndarray
+    levels: np.ndarray  # distinct values of each item, counted up to MOST_CATEGORIES + 1
+
+    @classmethod
+    def of(cls, names: pd.Index, values: np.ndarray) -> "Items":
+        values = np.require(values, float, ["C", "W"])
+        codes, levels = encode(values, MOST_CATEGORIES)
+        if (levels < 2).any():
+            raise InputError(f"these items are constant or empty: {listing(names[levels < 2])}.")
+        return cls(names, values, codes, levels)
+
+    @property
+    def n(self) -> int:
+        return self.values.shape[1]
+
+
+def as_items(data: Any) -> Items:
+    """A frame or array with a row per person. Wholly empty rows are dropped."""
+    names, values = _numbers(data)
+    if _is_symmetric(values):
+        raise InputError(
+            "this is a correlation or covariance matrix, not a row of answers per person. "
+            "A correlation matrix needs its sample size."
+        )
+    if (empty := np.isnan(values).all(axis=1)).any():
+        values = values[~empty]
+    _check_rows(len(values), len(names))
+    return Items.of(names, values.T)
+
+
+def as_matrix(data: Any, n: int) -> tuple[pd.Index, np.ndarray]:
+    """A correlation matrix of `n` rows. One of its triangles may be empty."""
+    names, values = _numbers(data)
+    if not _is_symmetric(values):
+        raise InputError(
+            "a sample size goes with a correlation matrix, but these data are not square and "
+            "symmetric. Leave it out for a table of answers."
+        )
+    values = np.where(np.isnan(values), values.T, values)
+    if not np.allclose(values.diagonal(), 1, atol=1e-6) or not (np.abs(values) <= 1 + 1e-6).all():
+        raise InputError("a correlation matrix has 1 on its diagonal and the rest within ±1.")
+    _check_rows(whole_number("the sample size", n, 1), len(names))
+    values = (values + values.T) / 2
+    np.fill_diagonal(values, 1)
+    return names, values
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if np.ndim(data) != 2:
+        raise InputError("the items must be a data frame or an array with a column per item.")
+    return pd.DataFrame(data, columns=[f"V{j + 1}" for j in range(np.shape(data)[1])], copy=False)
+
+
+def whole_number(name: str, value: Any, least: int, most: float = np.inf) -> int:
+    usable = isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
+    if not (usable and least <= float(value) <= most):
+        limits = f"from {least} to {most:,}" if most < np.inf else f"of at least {least}"
+        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
+    return int(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {name} {value!r}. {suggest(value, choices)}")
+
+
+def _numbers(data: Any) -> tuple[pd.Index, np.ndarray]:
+    frame = as_frame(data)
+    names = frame.columns
+    if not FEWEST_ITEMS <= len(names) <= MOST_ITEMS:
+        raise InputError(f"{FEWEST_ITEMS} to {MOST_ITEMS:,} items are needed, not {len(names):,}.")
+    if not names.is_unique:
+        raise InputError(f"items share a name: {listing(names[names.duplicated()].unique())}.")
+    values = frame.to_numpy()
+    if values.dtype.kind not in "fiub":
+        values = np.column_stack([_column(column) for _, column in frame.items()])
+    values = values.astype(float, copy=False)
+    if (infinite := np.isinf(values).any(axis=0)).any():
+        raise InputError(f"these items have infinite values: {listing(names[infinite])}.")
+    return names, values
+
+
+def _column(column: pd.Series) -> np.ndarray:
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        column = column.cat.codes.where(column.notna())
+    if column.dtype.kind not in "mMc":
+        try:
+            return column.to_numpy(float, na_value=np.nan)
+        except (TypeError, ValueError):
+            pass
+    raise InputError(f"the column {column.name!r} is not numeric. Recode it, or leave it out.")
+
+
+def _is_symmetric(values: np.ndarray) -> bool:
+    if values.shape[0] != values.shape[1]:
+        return False
+    return not (np.abs(values - values.T) > 1e-6).any()
+
+
+def _check_rows(n: int, p: int) -> None:
+    if n < FEWEST_ROWS:
+        raise InputError(f"too few rows: {n}, where at least {FEWEST_ROWS} are needed.")
+    if n <= p:
+        warnings.warn(f"Only {n} rows for {p} items: the result is unreliable.", stacklevel=4)
