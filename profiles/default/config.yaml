@@ -6,3 +6,5 @@ scheduler: greedy
 # What a file was made from is fingerprinted in its path, so only time stamps need comparing.
 rerun-triggers: [mtime]
 rerun-incomplete: true
+# Snakemake's own records would hash every batch's scores once for each table that they feed.
+drop-metadata: true

@@ -61,7 +61,7 @@ def _run(flags: list[str]) -> None:
             found = (top / "profiles" / Path(name).name for top in (Path(), ROOT))
             flags[position + 1] = next((str(path) for path in found if path.is_dir()), name)
     if not any(flag.startswith(("--cores", "-c", "--jobs", "-j", "--profile")) for flag in flags):
-        flags = ["--cores", "all", *flags]
+        flags = ["--cores=all", *flags]
     os.environ["METHODSIM_COMMAND"] = "methodsim run"
     snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
     os.execv(sys.executable, [*snakemake, *flags])

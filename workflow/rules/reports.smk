@@ -51,7 +51,7 @@ rule report:
 
 rule analyse:
     input:
-        stamp=lambda wildcards: PLAN.stamps[wildcards.analysis],
+        stamp=lambda wildcards: STAMP_INPUTS[wildcards.analysis],
     output:
         page=report(
             "results/{analysis}/report.html", caption="../report/page.rst", category="{analysis}"

@@ -51,7 +51,7 @@ rule validate:
 
 rule summarize:
     input:
-        stamp=lambda wildcards: PLAN.stamps[wildcards.study],
+        stamp=lambda wildcards: STAMP_INPUTS[wildcards.study],
         manifests=lambda wildcards: PLAN.studies[wildcards.study].manifests(),
         scores=lambda wildcards: PLAN.studies[wildcards.study].scores(),
     output:

@@ -22,6 +22,7 @@ class StageError(WorkflowError):
 class Run:
     plan: Plan
     console: Console
+    workflow: Any
 
     def stage(self, name: str, wildcards: Any, log: Any) -> None:
         if problem := workers.run(self.plan, name, log[0], **dict(wildcards.items())):
@@ -34,6 +35,10 @@ class Run:
             raise KeyboardInterrupt
 
         signal.signal(signal.SIGINT, interrupt)
+        if self.workflow.local_exec:
+            # The limit of 100 jobs a second protects a queue. Without one, it only costs: every
+            # round of scheduling starts a timer thread, and each of those another round.
+            self.workflow.scheduler.job_rate_limiter = None
 
     def end(self) -> None:
         if self.console.names and not self.console.everything:  # else the rule `index` has run
@@ -52,7 +57,9 @@ def launch(workflow: Any) -> Run:
     output = workflow.output_settings
     if workflow.is_main_process and not (output.dryrun or output.verbose or _only_looking()):
         console.attach(logger)
-    return Run(plan, console)
+    # The default profile keeps no metadata, which `--report` would remark on for every file.
+    logger.addFilter(lambda record: not str(record.msg).startswith("Missing metadata for file"))
+    return Run(plan, console, workflow)
 
 
 def _targets(plan: Plan) -> set[str]:

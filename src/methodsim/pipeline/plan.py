@@ -123,6 +123,17 @@ class Plan:
             files += study.figure_files()
         return files
 
+    def stamp_inputs(self, name: str) -> list[str]:
+        """What makes the rule that writes a name's tables run when its plan has changed.
+
+        A missing stamp alone does not, if the target is a single file: Snakemake leaves missing
+        inputs alone while their products exist. An input that is newer than those does.
+        """
+        if Path(self.stamps[name]).exists():
+            return [self.stamps[name]]
+        Path(self.path).touch()
+        return [self.stamps[name], self.path]
+
     def changed_sources(self) -> list[str]:
         return [file for file, known in self.sources.items() if file_digest(file) != known]
 

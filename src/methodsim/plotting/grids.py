@@ -243,7 +243,7 @@ def _grid(
         columns = 2 if len(pairs) == 4 else min(len(pairs), 3)
     else:
         columns = layout.columns if len(measures) == 1 else len(layout.panels)
-    if stretch > 1.2 and (by_measure or len(measures) == 1):
+    if stretch > 1 and (by_measure or len(measures) == 1):
         columns = min(columns, 2)
     rows = -(-len(pairs) // columns)
     size = {1: (5.6, 3.8 if rows == 1 else 2.6), 2: (3.7, 3.0)}.get(columns, (2.8, 2.5))

@@ -64,6 +64,9 @@ def arrange(
     if x and design[x].nunique() > most_levels:
         design = _thin(design, x, most_levels, thinned)
 
+    if view["panels"] is None:  # the last one runs across the page
+        faceted.sort(key=lambda name: design[name].nunique() * (design[name].nunique() <= 5))
+
     cells = pd.DataFrame(
         {"x": design[x] if x else "", "hue": design[hue] if hue else ""}, index=design.index
     )

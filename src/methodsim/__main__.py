@@ -1,0 +1,3 @@
+from methodsim.cli import main
+
+main()
