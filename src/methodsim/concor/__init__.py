@@ -1,0 +1,7 @@
+"""CONCOR blockmodels, and their reduced networks by density and by degree."""
+
+from methodsim.concor.fitting import blockmodel, fit
+from methodsim.concor.relations import PerRelation
+from methodsim.concor.results import Blockmodel, Concor, Reduced
+
+__all__ = ["Blockmodel", "Concor", "PerRelation", "Reduced", "blockmodel", "fit"]

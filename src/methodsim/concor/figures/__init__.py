@@ -1,0 +1,1 @@
+"""The figures of blockmodels, and of the study."""

@@ -1,0 +1,102 @@
+"""A blockmodel's relations side by side, each block in one colour throughout."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from methodsim.concor.figures import panels
+from methodsim.errors import InputError, suggest
+from methodsim.plotting import style
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from methodsim.concor.results import Blockmodel, Reduced
+
+KINDS = ("sociogram", "matrix", "reduced")
+MOST_RELATIONS = 12
+MOST_IN_LEGEND = 20
+PANEL = (3.6, 3.7)  # inches
+ISOLATES = "#BBBBBB"
+
+
+@style.styled
+def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
+    if kind not in (*KINDS, "all"):
+        raise InputError(f"unknown figure {kind!r}. {suggest(kind, [*KINDS, 'all'])}")
+    kinds = KINDS if kind == "all" else (kind,)
+    ties, nodes, names = model.relations
+    shown = min(len(names), MOST_RELATIONS)
+    reduced = model.reduced(connect) if "reduced" in kinds else ()
+    places = panels.layout(ties, model.codes) if "sociogram" in kinds else np.empty(0)
+    colours = _colours(model.isolated)
+
+    by_kind = len(kinds) > 1 and shown not in (2, 3)  # a row per relation
+    columns = len(kinds) if by_kind else 2 if shown == 4 else min(shown, 3)
+    cells = [(each, r) for each in kinds for r in range(shown)]
+    cells = sorted(cells, key=lambda cell: cell[1]) if by_kind else cells
+    figure, grid = style.subplots(-(-len(cells) // columns), columns, PANEL)
+    for spare in grid.flat[len(cells) :]:
+        spare.remove()
+    for axes, (each, r) in zip(grid.flat, cells, strict=False):
+        name = names[r]
+        if each == "sociogram":
+            panels.sociogram(axes, ties[r], places, nodes, colours[model.codes])
+        elif each == "matrix":
+            panels.permuted_matrix(axes, model.permuted[r], model.sizes, colours)
+            name += "" if np.isnan(share := model.rsquared.iloc[r]) else f", R² = {share:.2f}"
+        else:
+            panels.reduced_network(axes, reduced[r], colours)
+        panels.title(axes, name)
+
+    _legend(figure, model.sizes, colours, model.isolated)
+    drawn = "sociogram" in kinds
+    thinned = drawn and np.count_nonzero(ties[:shown], axis=(1, 2)).max() > panels.MOST_TIES
+    notes = [
+        f"The first {shown} of {len(names)} relations." * (shown < len(names)),
+        f"A sociogram shows {panels.MOST_TIES:,} of its ties at most, drawn at random."
+        * bool(thinned),
+        "Red ties are negative." * bool(drawn and ties.min() < 0),
+        "In a matrix, rows send and columns receive." * ("matrix" in kinds),
+        "A loop links a block to itself." * ("reduced" in kinds),
+    ]
+    style.footnote(figure, " ".join(filter(None, notes)))
+    return figure
+
+
+@style.styled
+def reduced_network(reduced: Reduced) -> Figure:
+    figure, grid = style.subplots(1, 1, PANEL)
+    colours = _colours(reduced.isolated)
+    panels.reduced_network(grid[0, 0], reduced, colours)
+    panels.title(grid[0, 0], reduced.relation)
+    _legend(figure, reduced.sizes, colours, reduced.isolated)
+    return figure
+
+
+def _colours(isolated: pd.Series) -> np.ndarray:
+    """RGBA, a row per block. Past our palette they are spread over a rainbow, so none repeats."""
+    from matplotlib import colormaps
+    from matplotlib.colors import to_rgba, to_rgba_array
+
+    if len(isolated) <= len(style.COLOURS):
+        colours = to_rgba_array(style.COLOURS[: len(isolated)])
+    else:
+        colours = colormaps["turbo"](np.arange(len(isolated)) * 0.382 % 1)
+    colours[isolated.to_numpy()] = to_rgba(ISOLATES)
+    return colours
+
+
+def _legend(figure: Figure, sizes: pd.Series, colours: np.ndarray, isolated: pd.Series) -> None:
+    from matplotlib.lines import Line2D
+
+    if len(sizes) <= MOST_IN_LEGEND:
+        handles = [Line2D([], [], color=c, marker="o", markersize=7, ls="") for c in colours]
+        labels = [
+            f"{panels.short(block)} ({size} {'isolate' if alone else 'node'}{'s' * (size > 1)})"
+            for (block, size), alone in zip(sizes.items(), isolated, strict=True)
+        ]
+        style.legend(figure, handles, labels)

@@ -1,0 +1,227 @@
+"""One relation on one pair of axes: as a sociogram, a permuted matrix or a reduced network."""
+
+from __future__ import annotations
+
+import random
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from methodsim.concor.splitting import isolates
+from methodsim.plotting import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from methodsim.concor.results import Reduced
+
+MOST_LABELS = 50  # nodes
+MOST_TIES = 5000  # drawn in a sociogram
+MOST_PIXELS = 500  # along a matrix's side
+
+
+def short(label: Any, width: int = 16) -> str:
+    text = str(label)
+    return text if len(text) <= width else f"{text[: width - 5]}…{text[-4:]}"
+
+
+def layout(ties: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Places within [−1, 1]², the same in every relation. Isolates stand in rows below."""
+    import igraph
+
+    tied = np.asarray(ties.any(axis=0))
+    tied, active = tied | tied.T, ~isolates(ties)
+    places = np.zeros((len(codes), 2))
+    if active.any():
+        edges = _thinned(np.argwhere(np.triu(tied[np.ix_(active, active)])), 10 * MOST_TIES)
+        # Ties within a block pull harder, or the blocks of a dense network would mingle.
+        within = codes[active][edges[:, 0]] == codes[active][edges[:, 1]]
+        graph = igraph.Graph(active.sum(), edges.tolist())
+        state = random.getstate()  # igraph draws from Python's generator
+        random.seed(0)
+        found = graph.layout_fruchterman_reingold(weights=(1 + within).tolist(), niter=300)
+        random.setstate(state)
+        found.fit_into(igraph.BoundingBox(-1, -1, 1, 1), keep_aspect_ratio=False)
+        places[active] = _spaced(np.array(found.coords), 3.4 * node_radius(len(codes)))
+    if alone := np.count_nonzero(~active):
+        gap = 4 * node_radius(len(codes))
+        row, column = np.divmod(np.arange(alone), int(2 / gap) + 1)
+        places[~active] = np.column_stack([column * gap - 1, -1 - (row + 1) * gap])
+    low, high = places.min(axis=0), places.max(axis=0)
+    return (2 * places - low - high) / np.maximum(high - low, 2)
+
+
+def node_radius(n: int) -> float:
+    return min(0.07, 0.32 / np.sqrt(n))
+
+
+def sociogram(
+    axes: Axes, matrix: np.ndarray, places: np.ndarray, nodes: pd.Index, colours: np.ndarray
+) -> None:
+    n, radius = len(nodes), node_radius(len(nodes))
+    edges = _thinned(np.argwhere(matrix), MOST_TIES)
+    values = matrix[edges[:, 0], edges[:, 1]]
+    if len(edges):
+        faint = float(np.clip(6 / np.sqrt(len(edges)), 0.08, 0.7))
+        shades = np.where(values[:, None] > 0, [0.25, 0.25, 0.25, 1], [0.75, 0.1, 0.1, 1])
+        shades[:, 3] = faint * (0.35 + 0.65 * np.abs(values) / np.abs(values).max())
+        heads = not np.array_equal(matrix, matrix.T)
+        _arrows(axes, places, np.full(n, radius), edges, shades, 0.005, heads * radius)
+    _discs(axes, places, np.full(n, radius), colours)
+    if n <= MOST_LABELS:
+        labels = [short(node) for node in nodes]
+        inside = max(map(len, labels)) <= 3
+        for (x, y), label, colour in zip(places, labels, colours, strict=True):
+            if inside:
+                _label(axes, x, y, label, colour, 85 * radius)
+            else:
+                axes.text(x, y - 1.2 * radius, label, ha="center", va="top", fontsize=5.5)
+    _frame(axes, 1.17)
+
+
+def permuted_matrix(axes: Axes, ties: pd.DataFrame, sizes: pd.Series, colours: np.ndarray) -> None:
+    from matplotlib import colormaps
+    from matplotlib.ticker import MaxNLocator
+
+    n, values = len(ties), ties.to_numpy(copy=True)
+    np.fill_diagonal(values, np.nan)
+    top, signed = np.abs(ties.to_numpy()).max() or 1, bool((values < 0).any())
+    valued = not np.isin(ties.to_numpy(), [0, 1]).all()
+    image = axes.imshow(
+        values,
+        colormaps["RdGy" if signed else "Greys"].with_extremes(bad="#E8E4D8"),
+        vmin=-top * signed,
+        vmax=top if valued else 1.35,  # dark grey, so that the block lines show
+        extent=(0, n, n, 0),
+        aspect="auto",  # a fixed one lets the labels run into the footnote
+        interpolation="nearest" if n <= MOST_PIXELS else "auto",
+    )
+    if valued:
+        bar = axes.figure.colorbar(
+            image, cax=axes.inset_axes((1.02, 0, 0.025, 0.5)), ticks=MaxNLocator(4)
+        )
+        bar.ax.tick_params(labelsize=6)
+    ends, band = np.append(0, sizes.cumsum()), 0.03 * n
+    line: dict[str, Any] = {"color": "black", "lw": 0.9 if len(sizes) <= 20 else 0.3}
+    axes.hlines(ends, -band, n, clip_on=False, **line)
+    axes.vlines(ends, -band, n, clip_on=False, **line)
+    axes.bar(ends[:-1], -band, sizes, align="edge", color=colours)
+    axes.barh(ends[:-1], -band, sizes, align="edge", color=colours)
+    labels = [short(node) for node in ties.index] if n <= MOST_LABELS else []
+    middles = np.arange(len(labels)) + 0.5
+    axes.set_yticks(middles, labels)
+    axes.set_xticks(middles, labels, rotation=90)
+    axes.tick_params(length=0, pad=2, labelsize=min(7, 170 / n))
+    axes.set(xlim=(-band, n), ylim=(n, -band))
+    axes.spines[:].set_visible(False)
+
+
+def reduced_network(axes: Axes, reduced: Reduced, colours: np.ndarray) -> None:
+    """Blocks on a circle, larger for more nodes, with their loops on the outside."""
+    from matplotlib.patches import Circle
+
+    links, sizes = reduced.matrix.to_numpy(), reduced.sizes.to_numpy()
+    k = len(links)
+    angles = np.pi / 2 + np.pi / k - 2 * np.pi * np.arange(k) / k
+    outward = np.column_stack([np.cos(angles), np.sin(angles)])
+    largest = min(0.2, 1.7 / k)
+    radii = largest * (0.45 + 0.55 * np.sqrt(sizes / sizes.max()))
+    places = outward * (1.12 - 2.1 * largest) * (k > 1)
+    width = 0.06 * largest
+    edges = _thinned(np.argwhere(links & ~np.eye(k, dtype=bool)), MOST_TIES)
+    if len(edges):
+        _arrows(axes, places, radii, edges, "#333333", width, 9 * width)
+    for block in np.flatnonzero(links.diagonal()):
+        centre = places[block] + outward[block] * (radii[block] + 0.3 * largest)
+        axes.add_patch(Circle(centre, 0.6 * largest, fill=False, ec="#333333", lw=100 * width))
+    _discs(axes, places, radii, colours)
+    labels = [short(block) for block in reduced.sizes.index] if k <= MOST_LABELS else []
+    inside = max(map(len, labels), default=0) <= 3
+    for (x, y), label, colour in zip(places, labels, colours, strict=False):
+        if inside:
+            _label(axes, x, y, label, colour, min(10, 90 * largest))
+        else:
+            box = {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 1}
+            axes.text(x, y, label, ha="center", va="center", fontsize=7, bbox=box, zorder=4)
+    rule = f"by {reduced.connect}, threshold {reduced.threshold:.3g}"
+    axes.text(0, -1.17, rule, ha="center", va="top", fontsize=8, color=style.GREY)
+    _frame(axes, 1.17)
+
+
+def title(axes: Axes, text: str) -> None:
+    axes.set_title(textwrap.fill(text, 42, max_lines=3))
+
+
+def _thinned(edges: np.ndarray, most: int) -> np.ndarray:
+    return edges if len(edges) <= most else np.random.default_rng(0).choice(edges, most, False)
+
+
+def _spaced(places: np.ndarray, gap: float) -> np.ndarray:
+    """Push labelled nodes apart: a spring layout puts equivalent ones on top of each other."""
+    for _ in range(60 if len(places) <= 4 * MOST_LABELS else 0):
+        away = places[:, None] - places
+        distance = np.maximum(np.linalg.norm(away, axis=2, keepdims=True), 1e-9)
+        push = away / distance * np.maximum(gap - distance, 0)
+        places = np.clip(places + 0.4 * push.sum(axis=1), -1, 1)
+    return places
+
+
+def _arrows(
+    axes: Axes,
+    places: np.ndarray,
+    radii: np.ndarray,
+    edges: np.ndarray,
+    colour: Any,
+    width: float,
+    head: float,
+) -> None:
+    """From rim to rim; `width` and the length of the `head` are in data units."""
+    senders, receivers = edges.T
+    way = places[receivers] - places[senders]
+    unit = way / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), 1e-9)
+    # A mutual tie's shaft must not blunt the opposite arrow's head.
+    back = np.isin(receivers * len(places) + senders, senders * len(places) + receivers)
+    start = places[senders] + unit * (radii[senders] + back * 0.8 * head)[:, None]
+    end = places[receivers] - unit * radii[receivers, None]
+    length = head / width
+    axes.quiver(
+        *start.T,
+        *(end - start).T,
+        color=colour,
+        width=width,
+        headwidth=max(1, 0.65 * length),
+        headlength=length,
+        headaxislength=0.85 * length,
+        units="xy",
+        angles="xy",
+        scale_units="xy",
+        scale=1,
+    )
+
+
+def _discs(axes: Axes, places: np.ndarray, radii: np.ndarray, colours: np.ndarray) -> None:
+    from matplotlib.collections import EllipseCollection
+
+    discs = EllipseCollection(
+        2 * radii,
+        2 * radii,
+        0,
+        units="xy",
+        offsets=places,
+        offset_transform=axes.transData,
+        facecolors=colours,
+        zorder=3,
+    )
+    axes.add_collection(discs)
+
+
+def _label(axes: Axes, x: float, y: float, text: str, on: np.ndarray, size: float) -> None:
+    ink = "black" if on[:3] @ [0.3, 0.59, 0.11] > 0.55 else "white"
+    axes.text(x, y, text, ha="center", va="center_baseline", fontsize=size, color=ink, zorder=4)
+
+
+def _frame(axes: Axes, reach: float) -> None:
+    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    axes.set_axis_off()
