@@ -1,5 +1,6 @@
 """Exploratory Graph Analysis: how many dimensions a questionnaire has, and what is in each."""
 
+from methodsim.ega.confirmatory import cfa
 from methodsim.ega.fitting import fit
 from methodsim.ega.parallel import parallel_analysis
 from methodsim.ega.results import CFA, Bootstrap, Fit, ParallelAnalysis, Structure
@@ -13,6 +14,7 @@ __all__ = [
     "ParallelAnalysis",
     "Structure",
     "bootstrap",
+    "cfa",
     "fit",
     "parallel_analysis",
     "retention",

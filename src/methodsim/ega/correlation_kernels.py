@@ -112,9 +112,9 @@ def _corners(h: np.ndarray, k: np.ndarray, rho: float, out: np.ndarray) -> None:
 
 
 @kernel
-def _rectangle(corners: np.ndarray, order: int, a: int, b: int) -> float:
-    upper = corners[order, a + 1, b + 1] - corners[order, a + 1, b]
-    return upper - corners[order, a, b + 1] + corners[order, a, b]
+def _rectangle(corners: np.ndarray, a: int, b: int) -> float:
+    upper = corners[a + 1, b + 1] - corners[a + 1, b]
+    return upper - corners[a, b + 1] + corners[a, b]
 
 
 @kernel
@@ -128,6 +128,7 @@ def polychorics(
     pairs, size, _ = tables.shape
     rhos, cells = np.empty(pairs), np.ones((pairs, size, size))
     corners, margins = np.empty((3, size + 1, size + 1)), np.empty((2, size))
+    heights, slopes, bends = corners[0], corners[1], corners[2]
     for pair in range(pairs):
         h, k = row_cuts[pair], column_cuts[pair]
         for a in range(size):
@@ -140,12 +141,12 @@ def polychorics(
                 for b in range(size):
                     if tables[pair, a, b] == 0:
                         continue
-                    cell = margins[0, a] * margins[1, b] + _rectangle(corners, np.int64(0), a, b)
+                    cell = margins[0, a] * margins[1, b] + _rectangle(heights, a, b)
                     if cell < TINY:
                         cell = _tiny_cell(h[a], h[a + 1], k[b], k[b + 1], rho)
                     cells[pair, a, b] = cell
-                    slope = _rectangle(corners, np.int64(1), a, b) / cell
-                    bend = _rectangle(corners, np.int64(2), a, b) / cell
+                    slope = _rectangle(slopes, a, b) / cell
+                    bend = _rectangle(bends, a, b) / cell
                     score += tables[pair, a, b] * slope
                     curvature += tables[pair, a, b] * (slope * slope - bend)
             if not math.isfinite(score):  # a filled cell is impossible this far out

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from methodsim.pipeline.results import Results
 
 POSITIVE, NEGATIVE = "#4D6A80", "#C0392B"
+DASHES = (0, (3, 1))
 LONGEST_IN_NODE = 6  # characters; with longer names, nodes are numbered and there is a key
 LONGEST_LABEL = 48
 ROWS_PER_PANEL = 50
@@ -56,7 +57,7 @@ def network(structure: Structure) -> matplotlib.figure.Figure:
         list(np.stack([places[i], places[j]], axis=1)),
         colors=[to_rgba(colour, alpha) for colour, alpha in looks],
         linewidths=0.3 + 3.7 * share,
-        linestyles=["-" if sign else (0, (3, 1)) for sign in positive] or "-",
+        linestyles=["-" if sign else DASHES for sign in positive] or "-",
         zorder=1,
     )
     axes.add_collection(edges)
@@ -79,13 +80,10 @@ def network(structure: Structure) -> matplotlib.figure.Figure:
             panel.text(0.26 / key_width, y, names[item], fontsize=7)
 
     handles, texts = _dimension_key(labels)
-    for sign, (text, colour, dashes) in {
-        True: ("positive", POSITIVE, "-"),
-        False: ("negative", NEGATIVE, (0, (3, 1))),
-    }.items():
-        if (positive == sign).any():
-            handles.append(Line2D([], [], color=colour, linestyle=dashes, linewidth=2))
-            texts.append(text)
+    for sign in np.unique(positive)[::-1]:
+        look: dict[str, Any] = {"color": POSITIVE} if sign else {"color": NEGATIVE, "ls": DASHES}
+        handles.append(Line2D([], [], linewidth=2, **look))
+        texts.append("positive" if sign else "negative")
     style.legend(figure, handles, texts)
     widest = f"Edges are regularised partial correlations; the widest is {strongest:.2f} in size."
     style.footnote(figure, widest if strongest else "The network has no edges.")
@@ -124,7 +122,7 @@ def scree(result: ParallelAnalysis) -> matplotlib.figure.Figure:
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
         axes.grid(axis="y")
     grid[0, 0].set_ylabel("Eigenvalue")
-    style.legend(figure, handles, ["retained", "not retained", "95th percentile of the null"])
+    style.legend(figure, handles, ["retained", "not retained", "null, 95th percentile"])
     shown = f" The first {len(table)} of {len(result.eigenvalues)} are shown."
     style.footnote(
         figure,

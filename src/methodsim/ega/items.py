@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import product
 from numbers import Real
 from typing import Any
 
@@ -17,6 +18,7 @@ MOST_CATEGORIES = 15  # of an item that is ordinal on request
 MOST_ITEMS = 1000
 FEWEST_ITEMS = 3
 FEWEST_ROWS = 10
+MOST_STRAYS = 3  # distinct codes at either end of a scale
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Items:
 def as_items(data: Any) -> Items:
     """A frame or array with a row per person. Wholly empty rows are dropped."""
     names, values = _numbers(data)
-    if _is_symmetric(values):
+    if is_symmetric(values):
         raise InputError(
             "this is a correlation or covariance matrix, not a row of answers per person. "
             "A correlation matrix needs its sample size."
@@ -52,13 +54,36 @@ def as_items(data: Any) -> Items:
     if (empty := np.isnan(values).all(axis=1)).any():
         values = values[~empty]
     _check_rows(len(values), len(names))
-    return Items.of(names, values.T)
+    items = Items.of(names, values.T)
+    # Only a scale that skips values is worth a closer look.
+    spans = np.fmax.reduce(items.values, axis=1) - np.fmin.reduce(items.values, axis=1)
+    suspects = np.flatnonzero((items.levels <= MOST_CATEGORIES) & (spans > items.levels))
+    strays = [(item, stray_codes(items.values[item])) for item in suspects]
+    if found := [f"{codes[0]:g} in {names[item]}" for item, codes in strays if len(codes)]:
+        message = f"Far from the other answers, yet analysed as answers: {listing(found)}."
+        warnings.warn(message, stacklevel=4)
+    return items
+
+
+def stray_codes(answers: np.ndarray) -> np.ndarray:
+    """A few whole numbers that lie further from the other values than those span, such as 99."""
+    values = np.unique(answers[~np.isnan(answers)])
+    steps = np.diff(values)
+    for low, high in sorted(product(range(MOST_STRAYS + 1), repeat=2), key=sum)[:0:-1]:
+        end = len(values) - high
+        if end - low <= low + high:
+            continue
+        far = max(values[end - 1] - values[low], 3 * steps[low : end - 1].min())
+        if (not low or steps[low - 1] >= far) and (not high or steps[end - 1] >= far):
+            strays = np.append(values[:low], values[end:])
+            return strays[strays == strays.round()]
+    return values[:0]
 
 
 def as_matrix(data: Any, n: int) -> tuple[pd.Index, np.ndarray]:
     """A correlation matrix of `n` rows. One of its triangles may be empty."""
     names, values = _numbers(data)
-    if not _is_symmetric(values):
+    if not is_symmetric(values):
         raise InputError(
             "a sample size goes with a correlation matrix, but these data are not square and "
             "symmetric. Leave it out for a table of answers."
@@ -120,7 +145,7 @@ def _column(column: pd.Series) -> np.ndarray:
     raise InputError(f"the column {column.name!r} is not numeric. Recode it, or leave it out.")
 
 
-def _is_symmetric(values: np.ndarray) -> bool:
+def is_symmetric(values: np.ndarray) -> bool:
     if values.shape[0] != values.shape[1]:
         return False
     return not (np.abs(values - values.T) > 1e-6).any()

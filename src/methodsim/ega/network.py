@@ -32,7 +32,7 @@ def select_network(matrix: np.ndarray, n: int, gamma: float | None) -> Network:
     networks, chosen = best_networks(np.ascontiguousarray(matrix), float(n), GRID * largest, costs)
     if chosen[0] < 0:
         raise FitError("the graphical lasso did not converge on these correlations.")
-    connected = networks.any(axis=2).all(axis=1)
+    connected = np.count_nonzero(networks, axis=2).min(axis=1) > 0
     at = connected.argmax() if connected.any() else -1
     penalty = float(GRID[chosen[at]] * largest)
     return Network(networks[at], penalty, float(gammas[at]), int(chosen[at]))

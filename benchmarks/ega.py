@@ -1,0 +1,121 @@
+"""EGA beside EGAnet and qgraph, CFA beside lavaan, and parallel analysis beside psych."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Row, close, timed
+from methodsim import ega
+from methodsim.ega.simulation import draw_items
+
+
+def simulated(N: int, factors: int, items: int, categories: int) -> pd.DataFrame:
+    answers = draw_items(np.random.default_rng(2027), N, factors, items, 0.7, 0.3, categories)
+    return pd.DataFrame(answers).add_prefix("i")
+
+
+def write(folder: Path, shape: tuple[int, int, int, int]) -> None:
+    simulated(*shape).to_csv(folder / "items.csv", index=False)
+
+
+def write_wmt2(folder: Path) -> None:
+    """EGAnet's `wmt2`; without EGAnet, simulated binary items of the same size."""
+    write(folder, (1185, 2, 9, 2))
+    if shutil.which("Rscript"):
+        script = 'write.csv(EGAnet::wmt2[, 7:24], "items.csv", row.names = FALSE)'
+        subprocess.run(["Rscript", "-e", script], cwd=folder, capture_output=True)
+
+
+def found(result: ega.Fit) -> list[float]:
+    weight = np.abs(result.network.to_numpy()).sum() / len(result.network)
+    return [result.n_edges, weight, *result.membership.fillna(0).tolist()]
+
+
+def fit(items: pd.DataFrame) -> tuple[float, Any]:
+    seconds, result = timed(lambda: ega.fit(items))
+    return seconds, found(result)
+
+
+def fit_matrix(items: pd.DataFrame) -> tuple[float, Any]:
+    matrix = items.corr()
+    seconds, result = timed(lambda: ega.fit(matrix, n=len(items)))
+    return seconds, found(result)
+
+
+def bootstrap(items: pd.DataFrame) -> tuple[float, Any]:
+    seconds, result = timed(lambda: ega.bootstrap(items, 500, seed=1, progress=False))
+    return seconds, result.frequency.reindex(range(1, 7), fill_value=0).tolist()
+
+
+def cfa(items: pd.DataFrame) -> tuple[float, Any]:
+    membership = {name: position // 5 + 1 for position, name in enumerate(items)}
+    seconds, result = timed(lambda: ega.cfa(items, membership))
+    measures = result.fit_measures.filter(regex="^(chisq|cfi|tli|rmsea|srmr)").sort_index()
+    return seconds, [*measures, *result.loadings, *result.bse]
+
+
+def parallel(items: pd.DataFrame) -> tuple[float, Any]:
+    seconds, result = timed(lambda: ega.parallel_analysis(items, draws=20, seed=1))
+    return seconds, [result.n_components, result.n_factors, *result.eigenvalues["paf"]]
+
+
+def large(folder: Path, categories: int) -> tuple[float, Any]:
+    """With 2% of the answers missing, which takes more memory than none."""
+    items = simulated(20_000, 20, 15, categories)
+    items = items.mask(np.random.default_rng(1).random(items.shape) < 0.02)
+    ega.fit(items.iloc[:500, :10])
+    began = time.perf_counter()
+    result = ega.fit(items)
+    return time.perf_counter() - began, result.n_dimensions
+
+
+def on_file(folder: Path, call: Callable[[pd.DataFrame], tuple[float, Any]]) -> tuple[float, Any]:
+    return call(pd.read_csv(folder / "items.csv"))
+
+
+def row(
+    case: str,
+    work: str,
+    call: Callable[[pd.DataFrame], tuple[float, Any]],
+    shape: tuple[int, int, int, int],
+    peer: str,
+    target: float | None = None,
+) -> Row:
+    ours, prepare = partial(on_file, call=call), partial(write, shape=shape)
+    return Row(case, work, ours, (peer,), target, close(1e-3), prepare)
+
+
+ROWS = [
+    row("ega_20", "EGA, 20 ordinal items, N = 500", fit, (500, 4, 5, 5), "EGAnet", 4),
+    row("ega_40", "EGA, 40 ordinal items, N = 1,000", fit, (1000, 4, 10, 5), "EGAnet", 4),
+    row("ega_100", "EGA, 100 continuous items, N = 1,000", fit, (1000, 10, 10, 0), "EGAnet", 6),
+    row("ega_matrix", "EGA, 20 items, from a matrix", fit_matrix, (500, 4, 5, 0), "qgraph"),
+    Row(
+        "ega_bootstrap",
+        "bootstrap EGA, `wmt2`, 500 replicates",
+        partial(on_file, call=bootstrap),
+        ("EGAnet",),
+        8,
+        lambda ours, theirs: np.allclose(ours, theirs, atol=0.1),  # three SEs of a difference
+        write_wmt2,
+    ),
+    row("cfa_ml", "CFA, 20 items, ML", cfa, (500, 4, 5, 0), "lavaan", 10),
+    row("cfa_wlsmv", "CFA, 20 items, WLSMV", cfa, (500, 4, 5, 5), "lavaan", 10),
+    row("parallel", "parallel analysis, 20 items, 20 draws", parallel, (500, 4, 5, 0), "psych", 20),
+    *(
+        Row(
+            f"ega_300_{kind}",
+            f"EGA, 300 {kind} items, N = 20,000",
+            partial(large, categories=categories),
+            most_megabytes=1000,
+        )
+        for kind, categories in (("ordinal", 5), ("continuous", 0))
+    ),
+]
