@@ -13,7 +13,6 @@ def main(plan: Plan, analysis: str) -> None:
     began, planned = time.perf_counter(), plan.analyses[analysis]
     kind = registry.load_analysis(planned.kind)
     options = kind.options.model_validate(planned.options)
-    pages.withdraw(analysis)  # if this run fails, the last file's results must not pass for its
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         parts = kind.run(options, planned.seed)

@@ -31,22 +31,30 @@ def analysis_kinds() -> list[str]:
 
 
 def load_study(kind: str) -> Study:
-    if is_own(kind):
-        return _load_file(kind, Path(kind).resolve())
-    if kind not in KINDS:
-        hint = "For a study of your own, set `kind` to its .py file."
-        raise InputError(f"unknown kind {kind!r}. {suggest(kind, KINDS)} {hint}")
-    return import_module(f"{KINDS[kind]}.study").study
+    return study_module(kind).study
 
 
 def load_analysis(kind: str) -> Analysis:
+    return analysis_module(kind).analysis
+
+
+def study_module(kind: str) -> ModuleType:
+    if is_own(kind):
+        return load_file(kind, Path(kind).resolve())
+    if kind not in KINDS:
+        hint = "For a study of your own, set `kind` to its .py file."
+        raise InputError(f"unknown kind {kind!r}. {suggest(kind, KINDS)} {hint}")
+    return import_module(f"{KINDS[kind]}.study")
+
+
+def analysis_module(kind: str) -> ModuleType:
     if kind not in KINDS or not find_spec(f"{KINDS[kind]}.analysis"):
         raise InputError(f"unknown kind {kind!r}. {suggest(kind, analysis_kinds())}")
-    return import_module(f"{KINDS[kind]}.analysis").analysis
+    return import_module(f"{KINDS[kind]}.analysis")
 
 
 @cache
-def _load_file(kind: str, path: Path) -> Study:
+def load_file(kind: str, path: Path) -> ModuleType:
     if not path.is_file():
         raise InputError(f"there is no file {kind!r} in {Path.cwd()}")
     module = ModuleType(f"methodsim_study_{path.stem}")
@@ -58,7 +66,6 @@ def _load_file(kind: str, path: Path) -> Study:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
         raise InputError(describe(error, kind)) from error
-    study = getattr(module, "study", None)
-    if not isinstance(study, Study):
+    if not isinstance(getattr(module, "study", None), Study):
         raise InputError(f"{kind} must define `study = methodsim.Study(...)`")
-    return study
+    return module

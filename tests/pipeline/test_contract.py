@@ -6,6 +6,7 @@ import shutil
 
 import pandas as pd
 import pytest
+from browser import assert_renders
 from ruamel.yaml import YAML
 from support import ROOT, Project
 
@@ -86,3 +87,7 @@ def test_batches_cores_order_and_name_change_nothing(done, project):
     shutil.copy(ROOT / OWN, project.folder)
     project.configure({"studies": {"t": entry}}).run("results/t/perf_agg.csv", cores=2)
     assert project.tables("t") == done.tables("s")
+
+
+def test_report_in_a_browser(done):
+    assert_renders(done.folder / "results/s/report.html")

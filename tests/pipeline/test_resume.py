@@ -51,6 +51,25 @@ def test_edits_redo_what_they_touch(toy):
     assert run() == {"manifest", "mean", "quantile"}
 
 
+def test_code_that_a_method_reaches_without_naming_it(toy):
+    (toy.folder / "helper.py").write_text(
+        "def shifted(by):\n    return lambda x, cell, rng: {'estimate': by + cell.extra}"
+    )
+    cell = "class Cell(Settings):\n    size: int = 5\n    sd: float = 1\n    extra: ClassVar = 0\n"
+    imports = (
+        "from typing import ClassVar\nfrom helper import shifted\nfrom methodsim import Settings"
+    )
+    toy.edit("study = Study(", f"{imports}\n{cell}study = Study(")
+    toy.edit('{"size": 5, "sd": 1.0}', "Cell")
+    toy.edit('"mean": mean', '"mean": shifted(1)')
+    found = []
+    for old, new in [("", ""), ("shifted(1)", "shifted(2)"), ("ClassVar = 0", "ClassVar = 5")]:
+        toy.edit(old, new)
+        toy.run("results/toy/estimates_agg.csv")
+        found.append(toy.table("toy", "estimates_by_dataset").estimate.mean())
+    assert found == [1, 2, 7]
+
+
 def test_an_imported_module_or_library_counts(toy):
     site = toy.folder / "site-packages"
     (site / "lib-1.0.dist-info").mkdir(parents=True)

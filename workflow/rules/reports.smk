@@ -49,14 +49,17 @@ rule report:
         RUN.stage("report", wildcards, log)
 
 
+# `update`: if a changed file turns out to be unusable, the last report is not lost.
 rule analyse:
     input:
         stamp=lambda wildcards: STAMP_INPUTS[wildcards.analysis],
     output:
         page=report(
-            "results/{analysis}/report.html", caption="../report/page.rst", category="{analysis}"
+            update("results/{analysis}/report.html"),
+            caption="../report/page.rst",
+            category="{analysis}",
         ),
-        provenance="results/{analysis}/provenance.json",
+        provenance=update("results/{analysis}/provenance.json"),
     log:
         "logs/{analysis}/analyse.log",
     wildcard_constraints:

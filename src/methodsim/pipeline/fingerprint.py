@@ -5,14 +5,14 @@ taken from syntax trees, so comments, docstrings and layout do not count.
 """
 
 import ast
-import inspect
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from importlib import metadata
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from methodsim.pipeline.files import PACKAGE, digest
@@ -33,12 +33,15 @@ class Fingerprint:
         return digest([sorted(self.code), self.libraries])
 
 
-def fingerprint(*functions: Callable[..., Any] | None, uses: Iterable[str] = ()) -> Fingerprint:
+def fingerprint(
+    home: ModuleType, *functions: Callable[..., Any] | None, uses: Iterable[str] = ()
+) -> Fingerprint:
+    """Of functions or classes that the module `home` hands to the pipeline."""
     found = Fingerprint()
     seen: set[str] = set()
     pending = ["numpy", "scipy", *uses]
     for function in filter(None, functions):
-        pending += _add_function(function, found)
+        pending += _add_function(function, home, found)
     while pending:
         name = pending.pop()
         top = name.partition(".")[0]
@@ -67,24 +70,18 @@ def version(package: str) -> str | None:
     return " ".join(sorted({metadata.version(name) for name in names})) or None
 
 
-def _add_function(function: Callable[..., Any], found: Fingerprint) -> list[str]:
+def _add_function(function: Callable[..., Any], home: ModuleType, found: Fingerprint) -> list[str]:
     """Add the part of the function's file that it needs; return the modules that this imports."""
-    inner = function
-    while isinstance(inner, partial):
-        inner = inner.func
-    inner = inspect.unwrap(getattr(inner, "py_func", inner))
-    module = sys.modules[inner.__module__]
-    path = Path(module.__file__ or "").resolve()
-    body = _tree(path).body
-    name = getattr(inner, "__qualname__", "")
+    module = sys.modules.get(getattr(function, "__module__", ""), home)
+    name = getattr(function, "__qualname__", "")
     found.code.append(name)
-    if getattr(module, name, None) is function:
-        body = _reachable(body, name)
-    elif inner is not function:
-        # What a partial was given may be written in any file: take it by value.
-        given = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).items()]
-        found.code.append(repr([getattr(value, "__qualname__", value) for value in given]))
-    return _add(path, body, module.__name__, found)
+    if getattr(module, name, None) is function and (file := getattr(module, "__file__", None)):
+        path = Path(file).resolve()
+        if path.suffix == ".py":
+            return _add(path, _reachable(_tree(path).body, name), module.__name__, found)
+    # A lambda, a closure, a partial or an object may have been given anything where it was made.
+    path = Path(home.__file__ or "").resolve()
+    return _add(path, _tree(path).body, home.__name__, found)
 
 
 def _add(path: Path, body: list[ast.stmt], module: str, found: Fingerprint) -> list[str]:
@@ -120,8 +117,9 @@ def _reachable(body: list[ast.stmt], root: str) -> list[ast.stmt]:
 
 def _binds(statement: ast.stmt, mentioned: set[str]) -> set[str]:
     """The names for whose sake a statement stands; none if it may have other effects."""
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef) and not statement.decorator_list:
-        return {statement.name}
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        harmless = all(ast.unparse(d).endswith("styled") for d in statement.decorator_list)
+        return {statement.name} if harmless else set()
     if isinstance(statement, ast.Import | ast.ImportFrom):
         return {(a.asname or a.name).partition(".")[0] for a in statement.names} & mentioned
     if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "study":

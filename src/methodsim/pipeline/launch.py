@@ -41,7 +41,7 @@ class Run:
             self.workflow.scheduler.job_rate_limiter = None
 
     def end(self) -> None:
-        if self.console.names and not self.console.everything:  # else the rule `index` has run
+        if self.console.names() and not self.console.everything():  # else the rule `index` has run
             workers.run(self.plan, "index", "logs/index.log")
         workers.stop()
         self.console.show_results()
@@ -53,20 +53,8 @@ def launch(workflow: Any) -> Run:
         plan = load(workflow.overwrite_configfiles, workflow.config_settings.config)
     except InputError as error:
         sys.exit(f"Error in the config: {error}")
-    console = Console(plan, [word for word in sys.argv[1:] if word in _targets(plan)])
+    console = Console(plan, workflow)
     output = workflow.output_settings
-    if workflow.is_main_process and not (output.dryrun or output.verbose or _only_looking()):
+    if workflow.is_main_process and not (output.dryrun or output.verbose):
         console.attach(logger)
-    # The default profile keeps no metadata, which `--report` would remark on for every file.
-    logger.addFilter(lambda record: not str(record.msg).startswith("Missing metadata for file"))
     return Run(plan, console, workflow)
-
-
-def _targets(plan: Plan) -> set[str]:
-    return {"all", "cleanup", *plan.stamps}
-
-
-def _only_looking() -> bool:
-    """Whether Snakemake was asked for something other than a run, and should answer itself."""
-    flags = ("--lint", "--report", "--unlock", "--list", "--summary", "--touch", "--delete-")
-    return any(word.startswith(flags) for word in sys.argv[1:])

@@ -105,7 +105,9 @@ def _plan_study(name: str, config: Config, sources: set[Path]) -> StudyPlan:
     ]
     ranges = _plan_batches(entry, study, len(cells), len(methods), where)
 
-    simulation = fingerprint(study.simulate)
+    home = registry.study_module(kind)
+    factors = None if isinstance(study.factors, Mapping) else study.factors
+    simulation = fingerprint(home, study.simulate, factors)
     stage_code = _stage_code()
     prints = {"simulate": simulation}
     fits: dict[str, Fit] = {}
@@ -117,7 +119,7 @@ def _plan_study(name: str, config: Config, sources: set[Path]) -> StudyPlan:
             with _at(f"{where}: {item.method}", kind):
                 method.check(cell, **dict(options))  # type: ignore[misc]
         label = item.label or item.method
-        prints[label] = code = fingerprint(method.fit, study.score, uses=method.uses)
+        prints[label] = code = fingerprint(home, method.fit, study.score, uses=method.uses)
         family = method.fit.__name__ if method.shared else item.method
         values = options.model_dump(mode="json")
         members = [n for n, other in study.methods.items() if method.shared and other is method]
@@ -219,7 +221,7 @@ def _plan_analysis(name: str, config: Config, sources: set[Path]) -> AnalysisPla
     options = validate(analysis.options, raw, where)
     data = set(_paths(options.model_dump()))
     sources |= data
-    code = fingerprint(analysis.run)
+    code = fingerprint(registry.analysis_module(kind), analysis.run)
     return AnalysisPlan(
         name=name,
         kind=kind,

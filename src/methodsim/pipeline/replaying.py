@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from methodsim import registry
 from methodsim.errors import InputError, suggest
 from methodsim.pipeline import stages
 from methodsim.pipeline.files import read_json
@@ -91,6 +92,7 @@ def replay(study: str, dataset_id: str, directory: str | Path = ".") -> Replay:
         if not manifest.is_file():
             raise InputError(f"the dataset {dataset_id!r} has not been simulated yet.")
         expected = pq.read_table(manifest)["checksum"][stages.replicates_of(batch).index(replicate)]
+        registry.load_file.cache_clear()  # a user at a prompt may have edited their study
         condition = stages.Condition.of(plan, cell)
         return Replay(condition, stages.regenerate(condition, replicate, expected.as_py()))
 

@@ -48,7 +48,7 @@ def eta_squared(scores: pd.DataFrame, factors: Sequence[str], metric: str) -> pd
     between = (cells["count"] * (cells["mean"] - scores[metric].mean()) ** 2).sum()
     shares["other interactions"] = full / total
     shares["replicates within cells"] = 1 - between / total
-    return pd.Series(shares)
+    return pd.Series(shares).round(12)  # what is left is rounding error
 
 
 def paired_differences(scores: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:

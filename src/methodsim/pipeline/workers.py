@@ -52,7 +52,9 @@ def stop() -> None:
 def _start() -> Any:
     from loky import ProcessPoolExecutor
 
-    worker = ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=ENVIRONMENT)
+    # loky would take the imports of a second kind of study for a leak, and restart the worker.
+    env = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
+    worker = ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=env)
     _started.append(worker)
     return worker
 

@@ -85,6 +85,7 @@ def curves(
     for axes, measure, cells in panels:
         cells = cells.assign(x=cells["x"].map(place)).sort_values("x")
         table = cells.reset_index().merge(measure.table, on="cell")
+        table = table[table["method"].isin(methods)]
         for key, rows in table.groupby("hue" if layout.hue else "method", observed=True):
             # A cell without a value breaks the line, so that no gap is bridged.
             rows = rows.set_index("x").reindex(cells["x"].unique())

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -20,6 +21,7 @@ from methodsim.reading.spelling import is_number
 
 MAX_BYTES = 500 * 2**20
 SAMPLE_ROWS = 200  # from which the separator and the header are told
+SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|sd|summe|gesamt|mittelwert):?")
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 
@@ -66,7 +68,7 @@ def _separator(sample: list[str]) -> str:
 def _workbook(path: Path, options: FileOptions) -> Sheet:
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_path(path)
+    book = CalamineWorkbook.from_path(path, load_merged_cells=False)
     if options.sheet and options.sheet not in book.sheet_names:
         hint = suggest(options.sheet, book.sheet_names)
         raise InputError(f"{path} has no sheet {options.sheet!r}. {hint}")
@@ -138,6 +140,16 @@ def _from_lines(path: Path, lines: Iterable[Line], options: FileOptions, separat
     if not numbers:
         raise InputError(f"{path} has a header but no rows.")
     columns = [pa.concat_arrays(pieces) for pieces in chunks]
+    first = next(column for column in columns if column[-1].as_py())
+    word = first[-1].as_py()
+    if (
+        SUMMARY.fullmatch(word)
+        and word not in names
+        and pc.index(first, word).as_py() == len(first) - 1
+    ):
+        raise InputError(
+            f"{path}: line {numbers[-1]} starts with {word!r}; remove that summary row."
+        )
     kept = [
         i for i, name in enumerate(names) if name or pc.any(pc.not_equal(columns[i], "")).as_py()
     ]

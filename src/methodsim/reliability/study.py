@@ -16,7 +16,7 @@ def simulate(cell: Cell, rng: np.random.Generator) -> Dataset:
     return Dataset({"X": X, "y": y}, checks=checks)
 
 
-def score(output: methods.Data, truth: None, cell: Cell) -> dict[str, Any]:
+def score(output: dict[str, np.ndarray], truth: None, cell: Cell) -> dict[str, Any]:
     y, y_hat = output["y"], output["y_hat"]
     errors, centred = y - y_hat, y - y.sum() / len(y)
     mse = float(errors @ errors) / len(y)
@@ -34,7 +34,7 @@ def score(output: methods.Data, truth: None, cell: Cell) -> dict[str, Any]:
     return scores
 
 
-def as_table(data: methods.Data, cell: Cell) -> pd.DataFrame:
+def as_table(data: dict[str, np.ndarray], cell: Cell) -> pd.DataFrame:
     table = pd.DataFrame(data["X"], columns=[f"X{j + 1}" for j in range(cell.n_predictors)])
     return table.assign(y=data["y"], set=np.where(table.index < cell.n_train, "train", "test"))
 

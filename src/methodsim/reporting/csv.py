@@ -12,8 +12,9 @@ from pyarrow.csv import CSVWriter
 
 from methodsim.pipeline.files import whole
 
+NUMBER = r"[\d.]+(e[+-]?\d+)?"
 # A spreadsheet runs what starts like this. Signed numbers, alone or as a vector, are harmless.
-FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?![\d.][\d.e+\-; ]*$))")
+FORMULA = re.compile(rf"[\t\r]|\s*(?:[=@]|[+-](?!{NUMBER}(;? -?{NUMBER})*$))")
 
 
 def spreadsheet_safe(frame: pd.DataFrame) -> pa.Table:

@@ -33,7 +33,7 @@ _templates = Environment(
 )
 
 
-def withdraw(name: str) -> None:
+def _withdraw(name: str) -> None:
     """Delete the tables and figures that the last report of this name wrote."""
     if (record := Path(WRITTEN.format(name=name))).is_file():
         for file in read_json(record):
@@ -53,7 +53,7 @@ def publish(
     plots = [(part.name, part.figure) for part in parts if isinstance(part, Plot) and part.figure]
     files = [f"{table.name}.csv" for table in tables]
     files += [f"{name}.{ending}" for name, _ in plots for ending in plan.formats]
-    withdraw(plan.name)
+    _withdraw(plan.name)
     write_json(WRITTEN.format(name=plan.name), files)
     for table in tables:
         write_csv(folder / f"{table.name}.csv", with_index(table.frame))

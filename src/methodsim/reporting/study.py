@@ -77,7 +77,7 @@ def _bracketed(level: Any) -> str:
 
 
 def _settings(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in values.items())
+    return ", ".join(f"{name} = {value}" for name, value in values.items() if value is not None)
 
 
 def _headline(results: Results) -> Iterator[Part]:
