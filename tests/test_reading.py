@@ -65,6 +65,12 @@ def test_excel(tmp_path):
         table(tmp_path / "f.xlsx")
 
 
+def test_a_merged_label_belongs_to_each_of_its_rows(tmp_path):
+    data = pd.DataFrame({"block": ["a", "a", "b"], "plot": [1.0, 2, 3], "y": [4.0, 5, 6]})
+    data.set_index(["block", "plot"]).to_excel(tmp_path / "f.xlsx", merge_cells=True)
+    pd.testing.assert_frame_equal(table(tmp_path / "f.xlsx"), data)
+
+
 def test_spss_gives_codes_and_honours_declared_missing_values(tmp_path):
     labels, missing = {"score": {2: "agree"}}, {"score": [99]}
     data = EXPECTED.fillna(99).astype({"id": object})

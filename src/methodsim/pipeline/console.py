@@ -11,6 +11,8 @@ from typing import Any
 from methodsim.pipeline.plan import HEADLINE, Plan
 
 SECONDS_BETWEEN_LINES = 15  # when the output is a file, not a terminal
+# The default profile keeps no metadata, on which `--report` would remark for every file.
+CHATTER = ("Assuming unrestricted", "Building DAG", "Missing metadata")
 
 
 class Console(logging.Filter):
@@ -44,9 +46,7 @@ class Console(logging.Filter):
         event, text = str(getattr(record, "event", "")), str(record.msg)
         self.running |= event == "workflow_started"
         if not self.running:
-            return not text.startswith(
-                ("Missing metadata", "Building DAG")
-            )  # the profile keeps none
+            return not text.startswith(CHATTER)
         if stats := getattr(record, "stats", None):
             self._progress(0, stats["total"])
         elif event == "progress":

@@ -68,16 +68,25 @@ def _separator(sample: list[str]) -> str:
 def _workbook(path: Path, options: FileOptions) -> Sheet:
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_path(path, load_merged_cells=False)
+    book = CalamineWorkbook.from_path(path)
     if options.sheet and options.sheet not in book.sheet_names:
         hint = suggest(options.sheet, book.sheet_names)
         raise InputError(f"{path} has no sheet {options.sheet!r}. {hint}")
-    sheets = map(book.get_sheet_by_name, [options.sheet] if options.sheet else book.sheet_names)
+    wanted = [options.sheet] if options.sheet else book.sheet_names
+    merges = path.suffix.lower() != ".ods"  # which the library cannot tell us there
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in wanted]
     filled = [sheet for sheet in sheets if sheet.height]
     if len(filled) > 1:
         names = listing(sheet.name for sheet in filled)
         raise InputError(f"{path} has several sheets ({names}); set `sheet`.")
-    rows = filled[0].to_python(skip_empty_area=False) if filled else []
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    rows = filled[0].to_python(skip_empty_area=False)
+    # A label merged down over several rows, such as a block's name, belongs to each of them.
+    for (top, left), (bottom, right) in (merges and filled[0].merged_cell_ranges) or []:
+        if left == right and top < len(rows) and left < len(rows[top]):
+            for row in rows[top : bottom + 1]:
+                row[left] = rows[top][left]
     return _from_lines(path, enumerate((list(map(_cell, row)) for row in rows), 1), options, "")
 
 

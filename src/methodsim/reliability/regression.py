@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dpotrf, dpotrs
 from scipy.special import ndtri, stdtrit
 
 from methodsim.errors import FitError, InputError
+from methodsim.reporting.text import plain
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,12 @@ class LinearFit:
     critical: float  # standard errors on each side of a 95% interval
     intercept: float
     weights: np.ndarray
+
+    def summary(self) -> str:
+        margin = self.critical * self.bse
+        columns = {"slope": self.params, "se": self.bse}
+        columns |= {"lower": self.params - margin, "upper": self.params + margin}
+        return plain(pd.DataFrame(columns, [f"X{j + 1}" for j in range(len(margin))]))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return X @ self.weights + self.intercept
