@@ -1,0 +1,23 @@
+"""Exact exponential random graph models for small networks, alone or pooled."""
+
+from methodsim.ergm.comparison import compare, lr_test
+from methodsim.ergm.fitting import fit, statistics
+from methodsim.ergm.goodness import gof
+from methodsim.ergm.resampling import bootstrap
+from methodsim.ergm.results import Bootstrap, Comparison, Fit, GoodnessOfFit, LRTest
+from methodsim.ergm.simulation import simulate
+
+__all__ = [
+    "Bootstrap",
+    "Comparison",
+    "Fit",
+    "GoodnessOfFit",
+    "LRTest",
+    "bootstrap",
+    "compare",
+    "fit",
+    "gof",
+    "lr_test",
+    "simulate",
+    "statistics",
+]
