@@ -1,0 +1,42 @@
+# lmerTest, mmrm and nlme on the work of benchmarks/mixed.py.
+source("benchmarks/r/timing.R")
+file <- file.path(folder, "data.csv")
+
+if (case == "write_oats") {
+  oats <- nlme::Oats
+  write.csv(
+    data.frame(block = oats$Block, gen = oats$Variety, nitro = paste0("N", oats$nitro), y = oats$yield),
+    file,
+    row.names = FALSE
+  )
+  quit()
+}
+data <- read.csv(file, stringsAsFactors = TRUE)
+
+lmer_tests <- function(formula, df) {
+  fit <- lmerTest::lmer(formula, data)
+  last <- tail(anova(fit, ddf = df), 1)
+  c(logLik(fit), last[["F value"]], last$DenDF)
+}
+
+# Only the last term is tested, although ours makes the whole table.
+mmrm_tests <- function(formula) {
+  fit <- mmrm::mmrm(formula, data, method = "Kenward-Roger", vcov = "Kenward-Roger-Linear")
+  names <- names(coef(fit))
+  test <- mmrm::df_md(fit, diag(length(names))[grepl(":", names), ])
+  c(logLik(fit), test$f_stat, test$denom_df)
+}
+
+if (!is.null(data$time)) data$visit <- factor(data$time)
+if (!is.null(data$subject)) data$subject <- factor(data$subject)
+timed(switch(case,
+  oats = function() lmer_tests(y ~ gen * nitro + (1 | block) + (1 | block:gen), "Kenward-Roger"),
+  crossed = function() lmer_tests(y ~ x + (1 + x | subject) + (1 | item), "Satterthwaite"),
+  unstructured = function() mmrm_tests(y ~ treatment * visit + block + us(visit | plot)),
+  ar1 = function() {
+    within <- nlme::corAR1(form = ~ time | plot)
+    fit <- nlme::gls(y ~ treatment * visit + block, data, correlation = within)
+    unname(c(logLik(fit), coef(fit$modelStruct$corStruct, unconstrained = FALSE)))
+  },
+  function() mmrm_tests(y ~ baseline + treatment * visit + us(visit | subject))
+))

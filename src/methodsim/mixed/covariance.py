@@ -1,0 +1,136 @@
+"""V = ZGZ′ + R as a function of its parameters: the residuals' first, then each random term's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from methodsim.errors import InputError
+from methodsim.mixed.columns import Levels
+from methodsim.mixed.residuals import Residuals
+from methodsim.mixed.structures import symmetric
+
+
+@dataclass(frozen=True)
+class RandomTerm:
+    """Correlated effects, drawn anew for each level of `group`."""
+
+    group: Levels
+    effects: list[str]
+    columns: np.ndarray  # rows × effects
+
+    @cached_property
+    def scaling(self) -> np.ndarray:
+        """Makes the columns orthonormal, so a slope's unit and origin do not affect the fit."""
+        if len(self.group) < 2:
+            raise InputError(f"the grouping factor {self.group.name!r} has only one level.")
+        R = np.linalg.qr(self.columns / np.sqrt(len(self.columns))).R
+        lengths = np.linalg.norm(R, axis=0)
+        if len(R) < len(lengths) or (np.abs(R.diagonal()) <= 1e-9 * lengths).any():
+            raise InputError(f"the random effects of {self.title} depend on each other.")
+        return np.linalg.inv(R * np.sign(R.diagonal())[:, None])
+
+    @cached_property
+    def z(self) -> np.ndarray:
+        # Not through BLAS, which may round equal rows differently; equal blocks are shared.
+        return np.einsum("ne,ef->nf", self.columns, self.scaling)
+
+    @property
+    def title(self) -> str:
+        return f"({' + '.join(self.effects)}|{self.group.name})"
+
+    @property
+    def names(self) -> list[str]:
+        effects, group = self.effects, self.group.name
+        return [
+            f"var({effects[a]}|{group})" if a == b else f"cov({effects[a]},{effects[b]}|{group})"
+            for a, b in symmetric(len(effects))[1]
+        ]
+
+    def take(self, rows: np.ndarray) -> "RandomTerm":
+        return RandomTerm(self.group.take(rows), self.effects, self.columns[rows])
+
+    def basis(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """The derivatives of the covariances of rows i and j: parameters × pairs."""
+        left, right = self.z[i].T * (self.group.codes[i] == self.group.codes[j]), self.z[j].T
+        return np.array(
+            [
+                left[a] * right[a] if a == b else left[a] * right[b] + left[b] * right[a]
+                for a, b in symmetric(len(self.effects))[1]
+            ]
+        )
+
+
+class Covariance:
+    """The parameters are bounded by `floor`, and each of `cones` must be positive semidefinite."""
+
+    def __init__(self, residuals: Residuals, terms: list[RandomTerm]) -> None:
+        self.residuals, self.terms = residuals, terms
+        self.n_residual = len(residuals.names)
+        self.names = list(residuals.names)
+        self.positions = []  # of each term's G among the parameters
+        for term in terms:
+            self.positions.append(symmetric(len(term.effects))[0] + len(self.names))
+            self.names += term.names
+        self.start, self.floor = np.zeros(len(self.names)), np.full(len(self.names), -np.inf)
+        self.start[: self.n_residual] = residuals.start
+        self.floor[: self.n_residual] = residuals.floor
+        self.cones = {} if residuals.cone is None else {"the residuals": residuals.cone}
+        for term, positions in zip(terms, self.positions, strict=True):
+            self.start[positions.diagonal()] = 0.5
+            if len(positions) == 1:
+                self.floor[positions] = 0
+            else:
+                self.cones[term.title] = positions
+
+    def components(self, theta: np.ndarray, unit: float) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for term, positions in zip(self.terms, self.positions, strict=True):
+            G = unit * term.scaling @ theta[positions] @ term.scaling.T
+            entries = [G[pair] for pair in symmetric(len(G))[1]]
+            found |= dict(zip(term.names, entries, strict=True))
+        return found | self.residuals.components(theta[: self.n_residual], unit)
+
+    def project(self, theta: np.ndarray) -> np.ndarray:
+        """The nearest parameters that are allowed."""
+        theta = np.maximum(theta, self.floor)
+        for positions in self.cones.values():
+            values, vectors = np.linalg.eigh(theta[positions])
+            if values[0] < 0:
+                theta[positions] = (vectors * np.maximum(values, 0)) @ vectors.T
+        return theta
+
+    def boundary(self, theta: np.ndarray, tolerance: float = 1e-13) -> dict[str, int]:
+        """What is at its bound, with the number of dimensions that it has lost."""
+        found = {self.names[i]: 1 for i in np.flatnonzero(theta - self.floor <= tolerance)}
+        for title, positions in self.cones.items():
+            values = np.linalg.eigvalsh(theta[positions])
+            if lost := int((values <= tolerance * max(values[-1], 1)).sum()):
+                found[title] = lost
+        return found
+
+
+class Entries:
+    """The covariances of the pairs of rows (i, j), from the residuals and the chosen terms."""
+
+    def __init__(
+        self, covariance: Covariance, terms: list[int], i: np.ndarray, j: np.ndarray
+    ) -> None:
+        self.residuals, self.k = covariance.residuals, covariance.n_residual
+        self.kind, related = self.residuals.kind_of(i, j)
+        self.related = related.astype(float)
+        random = [np.unique(covariance.positions[term]) for term in terms]
+        self.parameters = np.concatenate([np.arange(self.k), *random])
+        bases = [covariance.terms[term].basis(i, j) for term in terms]
+        self.random = np.vstack(bases) if bases else None
+
+    def at(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+        """R, V, V's derivatives in `parameters`, and R's second derivatives by kind of pair."""
+        value, first, second = self.residuals.derivatives(theta[: self.k])
+        R, first = value[self.kind], first.take(self.kind, axis=1)
+        R *= self.related
+        first *= self.related
+        if self.random is None:
+            return R, R, first, second
+        V = R + theta[self.parameters[self.k :]] @ self.random
+        return R, V, np.concatenate([first, self.random]), second

@@ -1,0 +1,177 @@
+"""The analysis's options, and the frame that they make of a user's file."""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, field_validator
+from scipy import special
+
+from methodsim.analysis import DataFile
+from methodsim.errors import InputError, listing
+from methodsim.mixed.formula import Formula
+from methodsim.reading import FileOptions, Sheet
+
+FEW = 12  # distinct whole numbers, which may well be labels
+# Each transform as a formula, and its inverse.
+TRANSFORMS: dict[str, tuple[str, Callable[[Any], Any] | None]] = {
+    "none": ("{}", None),
+    "log": ("log({})", np.exp),
+    "log10": ("log10({})", lambda x: 10**x),
+    "log1p": ("np.log1p({})", np.expm1),
+    "sqrt": ("sqrt({})", lambda x: np.maximum(x, 0) ** 2),
+    "logit": ("np.log({0} / (1 - {0}))", special.expit),
+}
+
+
+class Options(FileOptions):
+    data: DataFile = Field(description="A file with a row per measurement.")
+    response: str = Field(description="The column to analyse.")
+    transform: Literal["none", "log", "log10", "log1p", "sqrt", "logit"] = Field(
+        "none", description="Applied to the response; means are also given transformed back."
+    )
+    fixed: tuple[str, ...] = Field(
+        min_length=1,
+        max_length=50,
+        description="The fixed terms, as `variety*week`, or a list of them to compare by ML.",
+    )
+    random: str = Field("", description="Random terms that every candidate has, as `(1|block)`.")
+    structures: tuple[str, ...] | dict[str, str] = Field(
+        ("iid",),
+        min_length=1,
+        max_length=50,
+        description=(
+            "The candidates, as a list or by name. Each is `iid`, or random terms and a residual "
+            "structure joined by +, as `(1|plot) + ar1(week|plot)`."
+        ),
+    )
+    factors: tuple[str, ...] = Field((), description="Columns whose numbers are labels.")
+    covariates: tuple[str, ...] = Field((), description="Columns of whole numbers to be slopes.")
+    order: dict[str, tuple[str, ...]] = Field(
+        {}, description="A column's levels in order, as times such as Jul and Aug need."
+    )
+    criterion: Literal["aic", "aicc", "bic"] = Field("aic", description="What chooses the model.")
+    df: Literal["kenward-roger", "satterthwaite"] = Field(
+        "kenward-roger", description="The tests' denominator degrees of freedom."
+    )
+    information: Literal["expected", "observed"] | None = Field(
+        None, description="Their information matrix; unless given, that of the R packages."
+    )
+    means: tuple[str, ...] | None = Field(
+        None,
+        description=(
+            "Means to compare, as `variety`, `variety:week` or `variety | week` (within each "
+            "week). Unless given, each factor and each significant interaction of two."
+        ),
+    )
+    adjust: Literal["tukey", "holm", "none"] = Field(
+        "tukey", description="How comparisons allow for their number."
+    )
+    alpha: float = Field(0.05, gt=0, lt=1, description="The level of letters and intervals.")
+
+    @field_validator("fixed", "structures", "factors", "covariates", "means", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | int) else value
+
+
+def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.DataFrame:
+    """Every column that some model uses, read as its part in them requires."""
+
+    def spelled(names: Any) -> list[str]:
+        return [sheet.names[sheet.position(name)] for name in names]
+
+    order = dict(zip(spelled(options.order), options.order.values(), strict=True))
+    factors, covariates = {*spelled(options.factors), *order}, set(spelled(options.covariates))
+    for name in factors & covariates:
+        raise InputError(f"{name!r} is listed both as a factor and as a covariate.")
+    alone, computed, coded = set(), set(), set()
+    for formula in formulas:
+        within = formula.names.within
+        text = " + ".join([formula.fixed, *(bar.effects for bar in formula.bars)])
+        text, inside = _without(r"\b(?:C|factor)\(\s*\w+\s*(?=[,)])", text, "C(")
+        coded.update(within(inside))
+        text, inside = _without(r"\w\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{.*?\}", text)
+        computed.update(within(inside))
+        alone.update(within(text))
+    timed = {name for f in formulas for call in f.calls if call.subject for name in call.columns}
+
+    columns = {}
+    for name in dict.fromkeys(name for formula in formulas for name in formula.names.used):
+        if name == spelled([options.response])[0] or name in covariates:
+            columns[name] = sheet.numbers(name)
+        elif name in order:
+            columns[name] = _in_order(sheet.labels(name), order[name])
+        elif name in factors or (name in coded and name not in alone | computed):
+            columns[name] = _factor(sheet, name)
+        elif name in alone | computed | timed:
+            columns[name] = sheet.values(name)
+            if name in alone and sheet.is_numeric(name):
+                _refuse_labels(columns[name])
+        else:
+            columns[name] = _naturally(sheet.labels(name))
+    return pd.DataFrame(columns)
+
+
+def _without(pattern: str, text: str, rest: str = "") -> tuple[str, str]:
+    """`text` without the pattern's matches, and those."""
+    return re.sub(pattern, rest, text), " ".join(re.findall(pattern, text))
+
+
+def _refuse_labels(column: pd.Series) -> None:
+    distinct = np.sort(column.dropna().unique())
+    if (
+        len(distinct)
+        and (distinct % 1 == 0).all()
+        and len(distinct) <= max(FEW, column.count() / 2)
+    ):
+        raise InputError(
+            f"{column.name!r} holds few whole numbers ({listing(map(int, distinct), 5)}). List it "
+            "under `factors` if they are labels, or under `covariates` to fit a slope."
+        )
+
+
+def _factor(sheet: Sheet, name: str) -> pd.Series:
+    if not sheet.is_numeric(name):
+        return sheet.values(name)
+    labels = sheet.labels(name)
+    try:
+        numbers = sheet.numbers(name)
+    except InputError:  # doses 1, 2, 3 and a control
+        levels = _naturally(labels)
+        warnings.warn(
+            f"{name!r} mixes numbers and words. Each is taken as a level: "
+            f"{listing(levels.cat.categories[::-1], 12)}.",
+            stacklevel=2,
+        )
+        return levels
+    for _, spellings in labels.groupby(numbers).unique().items():
+        if len(spellings) > 1:
+            raise InputError(
+                f"{sheet.path}, column {name!r}: are {spellings[0]!r} and {spellings[1]!r} one "
+                "level or two? Spell them alike, or list the levels under `order`."
+            )
+    whole = (numbers.dropna() % 1 == 0).all() and numbers.abs().max() < 1e15
+    return numbers.astype("Int64" if whole else float).astype("category")
+
+
+def _naturally(labels: pd.Series) -> pd.Series:
+    """Labels sorted so that 2 comes before 10."""
+
+    def padded(text: str) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
+
+    return labels.astype(pd.CategoricalDtype(sorted(sorted(labels.dropna().unique()), key=padded)))
+
+
+def _in_order(labels: pd.Series, levels: tuple[str, ...]) -> pd.Series:
+    if len(set(levels)) < len(levels):
+        raise InputError(f"order.{labels.name} names a level twice.")
+    if len(lacking := labels[labels.notna() & ~labels.isin(levels)]):
+        raise InputError(
+            f"order.{labels.name} lacks {lacking.iloc[0]!r} (line {lacking.index[0]})."
+        )
+    return labels.astype(pd.CategoricalDtype(levels, ordered=True))

@@ -1,0 +1,73 @@
+"""The studentized range, for many values at once. scipy's takes milliseconds for each.
+
+P(Q > q) is the mean of P(range > q s) over s = √(χ²/df). Both that and the range's own tail are
+integrals of smooth, quickly decaying functions, for which the trapezoid rule is very accurate.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+from scipy import special
+
+WIDEST = 24.0  # past this, the range's tail is the sum of the pairs' tails
+NODES = np.linspace(0, 1, 200)
+AT_ONCE = 2000
+
+
+def tukey_p(t: np.ndarray, k: int, df: np.ndarray) -> np.ndarray:
+    """The chance that some pair among k means has a t statistic as large."""
+    if k == 2:
+        return 2 * special.stdtr(df, -np.abs(t))
+    if len(t) > AT_ONCE:
+        parts = (slice(i, i + AT_ONCE) for i in range(0, len(t), AT_ONCE))
+        return np.concatenate([tukey_p(t[part], k, df[part]) for part in parts])
+    t, df = np.abs(t)[:, None], np.minimum(df, 1e8)[:, None]
+    spread = 7 / np.sqrt(2 * df)
+    low, high = -np.log1p(t * t / df) / 2 - spread - 16 / df, np.log1p(spread)
+    log_s = low + (high - low) * NODES
+    density = np.exp(df * (log_s - np.expm1(2 * log_s) / 2))
+    half = df / 2
+    # Stirling's series where the exact constant would cancel.
+    exact = half * np.log(half) - half - special.gammaln(half)
+    constant = np.where(half < 1e3, exact, np.log(half / (2 * np.pi)) / 2 - 1 / (12 * half))
+    z = t * np.exp(log_s)
+    tail = 2 * special.ndtr(-z) * np.interp(np.sqrt(2) * z, *_excess(k))
+    weights = 2 * np.exp(constant) * (high - low) * NODES[1]
+    return np.minimum((weights * density * tail).sum(axis=1), 1)
+
+
+def tukey_critical(alpha: float, k: int, df: np.ndarray) -> np.ndarray:
+    """The t at which `tukey_p` is alpha. Its logarithm is nearly linear in that of one pair's p."""
+    distinct, which = np.unique(df.round(6), return_inverse=True)
+
+    def miss(log_p: np.ndarray) -> np.ndarray:
+        return np.log(tukey_p(special.stdtrit(distinct, np.exp(log_p) / 2), k, distinct) / alpha)
+
+    before = np.full(len(distinct), np.log(2 * alpha / (k * (k - 1))))
+    missed = miss(before)
+    now = before - missed
+    for _ in range(20):
+        missing = miss(now)
+        moving = np.abs(missing) > 1e-9
+        if not moving.any():
+            break
+        slope = np.divide(now - before, missing - missed, out=np.zeros(len(now)), where=moving)
+        before, missed, now = now, missing, now - missing * slope
+    return -special.stdtrit(distinct, np.exp(now) / 2)[which]
+
+
+@lru_cache(maxsize=16)
+def _excess(k: int) -> tuple[np.ndarray, np.ndarray]:
+    """A table of P(the range of k normals > w), over that for two."""
+
+    def log_ratio(w: np.ndarray) -> np.ndarray:
+        z, step = np.linspace(-8, WIDEST, 500, retstep=True)  # the largest of the k
+        below = special.ndtr(z)
+        with np.errstate(divide="ignore"):
+            near = np.log1p(-np.minimum(special.ndtr(z - w[:, None]) / below, 1))
+        largest = k * np.exp(-z * z / 2) / np.sqrt(2 * np.pi) * below ** (k - 1)
+        return np.log(step * -np.expm1((k - 1) * near) @ largest / special.erfc(w / 2))
+
+    w = np.linspace(0, WIDEST, 20_001)
+    return w, np.exp(Chebyshev.interpolate(log_ratio, 160, [0, WIDEST])(w))

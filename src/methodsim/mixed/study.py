@@ -1,0 +1,96 @@
+"""The mixed-model study."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import pandas as pd
+
+from methodsim.mixed import figures, methods
+from methodsim.mixed.inference import METHODS
+from methodsim.mixed.methods import ALPHA, CANDIDATES, DF, RULES
+from methodsim.mixed.simulation import Cell, draw, layout
+from methodsim.reporting.parts import Table
+from methodsim.study import Dataset, Method, Metric, Study
+
+if TYPE_CHECKING:
+    from methodsim.pipeline.results import Results
+
+RATES = {
+    "type1": "Type I error, treatment",
+    "power": "Power, treatment",
+    "type1_interaction": "Type I error, treatment × time",
+    "familywise": "Tukey familywise error",
+}
+
+
+def simulate(cell: Cell, rng: np.random.Generator) -> Dataset:
+    y = draw(cell, rng)
+    return Dataset(y, checks={"share_missing": np.isnan(y).mean()})
+
+
+def score(output: Mapping[str, Any], truth: None, cell: Cell) -> dict[str, Any]:
+    chosen = list(CANDIDATES)[int(output["chosen"])]
+    scores: dict[str, Any] = {"correct": chosen == methods.true_structure(cell)}
+    rates = {
+        "power" if cell.effect else "type1": "treatment",
+        "type1_interaction": "interaction",
+        "familywise": "tukey",
+    }
+    for rate, test in rates.items():
+        for df in DF:
+            p = float(output[f"{test}_{df}"])
+            scores[f"{rate}_{df}"] = None if math.isnan(p) else p < ALPHA
+    scores |= {f"chose_{name}": chosen == name for name in CANDIDATES}
+    return scores | {"failed_candidates": float(output["failed"])}
+
+
+def as_table(data: np.ndarray, cell: Cell) -> pd.DataFrame:
+    return layout(cell.plots, cell.treatments, cell.times).assign(y=data)
+
+
+def findings(results: Results) -> list[Table]:
+    shares = {f"chose_{name}": name for name in CANDIDATES}
+    agg = results.perf_agg
+    agg = agg[~agg["method"].map(results.methods).isin(["true", "naive"])]
+    table = agg.reindex(columns=["cell", "method", *shares]).rename(columns=shares)
+    truths = [methods.true_structure(cell) for cell in cast(list[Cell], results.cells)]
+    table.insert(1, "truth", [truths[cell] for cell in table["cell"]])
+    note = "The share of datasets in which each rule chose each structure. From perf_agg.csv."
+    return [Table(None, "What was chosen", results.with_factors(table, swept_only=True), note)]
+
+
+study = Study(
+    title="Choosing a covariance structure for repeated measures",
+    aim=(
+        "How often do AIC, AICc, BIC and forward likelihood-ratio tests (lrt) find the true "
+        "covariance structure of repeated measures on plots, and can the tests that follow be "
+        "trusted? Eight structures are fitted by REML to each simulated trial. Treatments are then "
+        "tested at the 5% level under the chosen one, beside the true structure (true) and "
+        "independent errors (naive), with the df of Kenward and Roger (kr) and of Satterthwaite."
+    ),
+    factors=Cell,
+    x="structure",
+    simulate=simulate,
+    methods=dict.fromkeys(RULES, Method(methods.select, shared=True)),
+    score=score,
+    metrics={
+        "correct": Metric("Share choosing the true structure"),
+        **{
+            f"{rate}_{short}": Metric(
+                f"{label} ({METHODS[df]})", None if rate == "power" else lambda _: ALPHA, "nominal"
+            )
+            for rate, label in RATES.items()
+            for short, df in DF.items()
+        },
+        **{f"chose_{name}": Metric(f"Share choosing {name}") for name in CANDIDATES},
+        "failed_candidates": Metric("Candidates that could not be fitted"),
+    },
+    batch_size=50,
+    figures=figures.FIGURES,
+    findings=findings,
+    as_table=as_table,
+)
