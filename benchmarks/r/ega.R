@@ -24,7 +24,7 @@ if (case == "ega_matrix") {
         plot.itemStability = FALSE, plot.typicalStructure = FALSE, verbose = FALSE
       )
     },
-    function(result) tabulate(result$boot.ndim$n.dim, 6) / 500
+    function(result) tabulate(apply(result$boot.wc, 1, function(x) length(unique(na.omit(x)))), 6) / 500
   )
 } else if (startsWith(case, "ega")) {
   timed(

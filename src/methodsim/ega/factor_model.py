@@ -15,6 +15,7 @@ from methodsim.errors import FitError
 
 TOLERANCE = 1e-13  # of the fall in the discrepancy that a further step promises
 MOST_STEPS = 2000
+RUNAWAY = 100  # no parameter of standardised items comes back from here
 SINGULAR = 1e-10  # the least eigenvalue of an information matrix scaled to a unit diagonal
 CAUSES = "A factor of two items needs another that it correlates with."
 
@@ -90,7 +91,9 @@ def minimise(
     for _ in range(MOST_STEPS):
         gradient, information = slope()
         # The ridge carries the search through flat directions; `invert` names them afterwards.
-        step = np.linalg.solve(information + 1e-12 * np.eye(len(x)), gradient)
+        step = np.linalg.solve(
+            information + np.diag(1e-12 * (1 + information.diagonal())), gradient
+        )
         promise = float(gradient @ step)
         if promise < TOLERANCE:
             return x, value, information
@@ -103,6 +106,8 @@ def minimise(
                 return x, value, information
             break
         x, value = x - length * step, trial
+        if np.abs(x).max() > RUNAWAY:
+            break
     raise FitError(f"the CFA did not converge: these data may not identify the model. {CAUSES}")
 
 

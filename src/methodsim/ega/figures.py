@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 POSITIVE, NEGATIVE = "#4D6A80", "#C0392B"
 DASHES = (0, (3, 1))
 LONGEST_IN_NODE = 6  # characters; with longer names, nodes are numbered and there is a key
-LONGEST_LABEL = 48
+LONGEST_LABEL = 60
 ROWS_PER_PANEL = 50
 MOST_EIGENVALUES = 20
 STABLE = 0.7  # Christensen and Golino's rule of thumb
@@ -45,7 +45,7 @@ def network(structure: Structure) -> matplotlib.figure.Figure:
         1, len(widths), (sum(widths) / len(widths), side), width_ratios=widths
     )
     axes, diameter = grid[0, 0], 19 if keyed else 25
-    places = _layout(weights, labels, 1.25 * diameter / (72 * side - 50))
+    places = _layout(weights, labels, max(1.25 * diameter / (72 * side - 50), 0.5 / np.sqrt(p)))
 
     i, j = np.nonzero(np.triu(weights))
     order = np.abs(weights[i, j]).argsort()
@@ -79,7 +79,7 @@ def network(structure: Structure) -> matplotlib.figure.Figure:
             panel.text(0.2 / key_width, y, str(item + 1), ha="right", color=rims[item], fontsize=7)
             panel.text(0.26 / key_width, y, names[item], fontsize=7)
 
-    handles, texts = _dimension_key(labels)
+    handles, texts = _dimension_key(structure.membership)
     for sign in np.unique(positive)[::-1]:
         look: dict[str, Any] = {"color": POSITIVE} if sign else {"color": NEGATIVE, "ls": DASHES}
         handles.append(Line2D([], [], linewidth=2, **look))
@@ -160,7 +160,7 @@ def _by_item(
         axes.set_yticks(y, [names[item] for item in items], fontsize=8)
         axes.set(xlabel=label, ylim=(len(columns[0]) - 0.4, -0.6))
         axes.grid(axis="x")
-    style.legend(figure, *_dimension_key(labels))
+    style.legend(figure, *_dimension_key(membership))
     style.footnote(figure, note)
     return figure
 
@@ -170,7 +170,7 @@ def _layout(weights: np.ndarray, labels: np.ndarray, apart: float) -> np.ndarray
     angles = 2 * np.pi * _by_dimension(labels).argsort() / len(labels)
     circle = np.column_stack([np.cos(angles), np.sin(angles)]) * np.sqrt(len(labels))
     # A faint pull between all items keeps unconnected parts in view.
-    pull = np.abs(weights) / (np.abs(weights).max() or 1) + 0.02 / len(labels)
+    pull = np.abs(weights) / (np.abs(weights).max() or 1) + 0.1 / len(labels)
     graph, strengths = weighted_graph(pull)
     with fixed_stream():
         layout = graph.layout_fruchterman_reingold(strengths, seed=circle.tolist(), grid=False)
@@ -211,15 +211,16 @@ def _tint(label: int) -> np.ndarray:
     return 1 - 0.4 * (1 - np.array(to_rgb(_colour(label) if label else "white")))
 
 
-def _dimension_key(labels: np.ndarray) -> tuple[list[Any], list[str]]:
+def _dimension_key(membership: pd.Series) -> tuple[list[Any], list[str]]:
     from matplotlib.lines import Line2D
 
-    shown = list(dict.fromkeys(labels[_by_dimension(labels)].tolist()))
+    labels = _labels(membership)
+    shown = {labels[item]: membership.iloc[item] for item in _by_dimension(labels)}
     handles = [
         Line2D([], [], ls="", marker="o", ms=8, mec=_colour(label), mfc=_tint(label))
         for label in shown
     ]
-    return handles, [f"dimension {label}" if label else "unassigned" for label in shown]
+    return handles, [f"dimension {name}" if key else "unassigned" for key, name in shown.items()]
 
 
 def means(results: Results, metric: str) -> matplotlib.figure.Figure:

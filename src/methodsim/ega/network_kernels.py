@@ -11,12 +11,15 @@ import numpy as np
 from methodsim.compiled import kernel
 
 TOLERANCE = 1e-7  # the largest change of an entry of W or B in a whole sweep
+ROUGH = 1e-5  # the same, while it is open whether a network can have the lowest EBIC
 MOST_SWEEPS = 2000
 MOST_PASSES = 10_000
 
 
 @kernel
-def _solve(R: np.ndarray, penalty: float, W: np.ndarray, B: np.ndarray, slack: float) -> bool:
+def _solve(
+    R: np.ndarray, penalty: float, W: np.ndarray, B: np.ndarray, tolerance: float, slack: float
+) -> bool:
     """Block coordinate descent in place; whether it converged.
 
     A regression is left once its steps are `slack` times its first, since W is still moving.
@@ -33,7 +36,7 @@ def _solve(R: np.ndarray, penalty: float, W: np.ndarray, B: np.ndarray, slack: f
                 if slope != 0:
                     for i in range(p):
                         w[i] += slope * W[k, i]
-            enough = TOLERANCE
+            enough = tolerance
             for turn in range(MOST_PASSES):
                 largest = 0.0
                 for k in range(p):
@@ -57,7 +60,7 @@ def _solve(R: np.ndarray, penalty: float, W: np.ndarray, B: np.ndarray, slack: f
                 W[j, k] = W[k, j] = w[k]
             if not -1e-3 < explained < 1:  # W is no longer positive definite
                 return False
-        if change < TOLERANCE:
+        if change < tolerance:
             return True
     return False
 
@@ -77,9 +80,9 @@ def _log_determinant(W: np.ndarray) -> float:
 
 @kernel
 def _partial_correlations(
-    R: np.ndarray, W: np.ndarray, B: np.ndarray, network: np.ndarray
-) -> tuple[float, int]:
-    """Fill `network`; return tr(RK) and the number of edges."""
+    R: np.ndarray, W: np.ndarray, B: np.ndarray, network: np.ndarray, least: float
+) -> tuple[float, float]:
+    """Fill `network`; return tr(RK) and the number of edges above `least`."""
     trace, edges = 0.0, 0
     for j in range(len(R)):
         observed = fitted = 1.0
@@ -88,9 +91,17 @@ def _partial_correlations(
             fitted -= W[j, k] * B[j, k]
             product = B[j, k] * B[k, j]
             network[j, k] = math.copysign(math.sqrt(product), B[j, k]) if product > 0 else 0.0
-            edges += product > 0
+            edges += product > least * least
         trace += observed / fitted
-    return trace, edges // 2
+    return trace, edges / 2
+
+
+@kernel
+def _beaten(best: np.ndarray, deviance: float, edge_costs: np.ndarray, edges: float) -> bool:
+    beaten = math.isfinite(deviance)
+    for c in range(len(best)):
+        beaten &= deviance + edge_costs[c] * edges > best[c]
+    return beaten
 
 
 @kernel
@@ -117,27 +128,32 @@ def best_networks(
                     ahead = b + reach * (b - last_B[i, j])
                     B[i, j] = ahead if ahead * b > 0 else 0.0
                     last_W[i, j], last_B[i, j] = w, b
-            if _solve(R, penalty, W, B, 0.5):
-                log_determinant = _log_determinant(W)
+            if _solve(R, penalty, W, B, ROUGH, 0.5):
+                # A floor under the deviance and the edges, with room for what is left to converge.
+                trace, edges = _partial_correlations(R, W, B, network, 100 * ROUGH)
+                floor = n * (_log_determinant(W) + trace - 10 * p * ROUGH)
+                if _beaten(best, floor, edge_costs, 0.0):
+                    break  # the deviance only rises with λ, so no later network can win
+                if _beaten(best, floor, edge_costs, edges):
+                    continue
+                if _solve(R, penalty, W, B, TOLERANCE, 0.5):
+                    log_determinant = _log_determinant(W)
         if not math.isfinite(log_determinant):
             # From a positive definite W within λ of R, exact regressions always converge.
             for i in range(p):
                 for j in range(p):
                     W[i, j] = 1.0 if i == j else R[i, j] * (1 - penalty / penalties[-1])
                     B[i, j] = 0.0
-            if _solve(R, penalty, W, B, 0.0):
+            if _solve(R, penalty, W, B, TOLERANCE, 0.0):
                 log_determinant = _log_determinant(W)
         if not math.isfinite(log_determinant):
             return networks, np.full(len(edge_costs), -1)
-        trace, edges = _partial_correlations(R, W, B, network)
-        deviance, hopeless = n * (log_determinant + trace), True
+        trace, edges = _partial_correlations(R, W, B, network, 0.0)
+        deviance = n * (log_determinant + trace)
         for c in range(len(edge_costs)):
             if deviance + edge_costs[c] * edges < best[c]:
                 best[c], chosen[c] = deviance + edge_costs[c] * edges, position
                 for i in range(p):
                     for j in range(p):
                         networks[c, i, j] = network[i, j]
-            hopeless &= deviance > best[c]
-        if hopeless:  # the deviance only rises with λ, so no later network can win
-            break
     return networks, chosen
