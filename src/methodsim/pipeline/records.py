@@ -2,10 +2,11 @@
 
 A record is a flat dict. `flatten` spreads a value over the columns `NAME` (a number or array),
 `NAME.key` (a dict) or `NAME:column` (a data frame). An array of two or more dimensions is stored
-row by row, with its shape in a further column. Files are written and read a few megabytes at a
-time, so memory does not grow with the batch.
+row by row, with its shape in a further column; if it is boolean, like a graph's ties, as packed
+bits. Files are written and read a few megabytes at a time, so memory does not grow with the batch.
 """
 
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -55,6 +56,8 @@ def checksum(record: Record, magnitude: bool = False) -> float:
         values = np.ravel(value)
         if values.dtype.kind == "U":
             values = np.array([zlib.crc32("|".join(values).encode()) % 1009])
+        elif values.dtype == bool:
+            values = np.packbits(values)
         values = np.abs(values.astype(float)) if magnitude else values
         weights = _weights(len(values))
         part = float(values @ weights)
@@ -152,6 +155,12 @@ def _table(chunk: list[Record]) -> pa.Table:
             continue
         if len(arrays) != sum(value is not None for value in values):
             raise InputError(f"{name} is an array for some datasets and a single value for others")
+        if any(array.ndim > 1 for array in arrays):
+            columns[name + SHAPE] = pa.array([None if v is None else v.shape for v in values])
+            if all(array.dtype == bool for array in arrays):
+                packed = [None if v is None else np.packbits(v).tobytes() for v in values]
+                columns[name] = pa.array(packed, pa.large_binary())
+                continue
         ends = np.cumsum([0, *(0 if value is None else value.size for value in values)])
         flat = pa.array(np.concatenate([array.ravel() for array in arrays]))
         columns[name] = pa.LargeListArray.from_arrays(
@@ -160,8 +169,6 @@ def _table(chunk: list[Record]) -> pa.Table:
             type=pa.large_list(pa.field("element", flat.type, nullable=False)),
             mask=pa.array([value is None for value in values]),
         )
-        if any(array.ndim > 1 for array in arrays):
-            columns[name + SHAPE] = pa.array([None if v is None else v.shape for v in values])
     return pa.table(columns)
 
 
@@ -179,6 +186,9 @@ def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 def _values(table: pa.Table, name: str) -> list[Any]:
     column = table[name].chunk(0) if table[name].num_chunks == 1 else table[name].combine_chunks()
+    if pa.types.is_large_binary(column.type):
+        pairs = zip(column.to_pylist(), table[name + SHAPE].to_pylist(), strict=True)
+        return [shape and _unpacked(bits, shape) for bits, shape in pairs]
     if not pa.types.is_large_list(column.type):
         return column.to_pylist()
     flat = column.values.to_numpy(zero_copy_only=False)
@@ -191,3 +201,8 @@ def _values(table: pa.Table, name: str) -> list[Any]:
         flat[ends[row] : ends[row + 1]].reshape(shapes[row]).copy() if present else None
         for row, present in enumerate(column.is_valid().to_pylist())
     ]
+
+
+def _unpacked(bits: bytes, shape: list[int]) -> np.ndarray:
+    flat = np.unpackbits(np.frombuffer(bits, np.uint8), count=math.prod(shape))
+    return flat.view(bool).reshape(shape)

@@ -286,7 +286,7 @@ def _theory(
     assert measure.theory
     x, y = cells["x"].to_numpy(float), [measure.theory(results.cells[i]) for i in cells.index]
     if joined:
-        axes.plot(x, y, color=style.GREY, linestyle="--", linewidth=1, zorder=1.9)
+        axes.plot(x, y, color=style.GREY, linestyle="--", linewidth=1, zorder=2.5)
     else:
         axes.hlines(y, x - half, x + half, color=style.GREY, linestyle="--", linewidth=1)
 

@@ -98,6 +98,8 @@ def _headline(results: Results) -> Iterator[Part]:
         table = table.rename(
             columns={theory[0]: f"{first} {results.study.metric(first).theory_label}"}
         )
+        counts = [f"{name}_n" for name in results.metrics if f"{name}_n" in table]
+        table[counts] = table[counts].where(table[counts] > 0)  # a method without that metric
         table = table if failed.any() else table.drop(columns="n_failed")
         note = "Means over n replicates, with Monte Carlo standard errors. From perf_agg.csv."
         yield Table(None, "Results", results.with_factors(table, True), note, headline=True)
