@@ -70,6 +70,7 @@ class Metric:
     theory: Callable[[Any], float] | None = None
     theory_label: str = "theory"
     log: bool = False
+    headline: bool = True  # else it is left to the CSV files and the study's own tables
 
 
 @dataclass(frozen=True)

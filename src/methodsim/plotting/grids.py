@@ -81,12 +81,13 @@ def curves(
     shift = {key: (i - (len(shown_series) - 1) / 2) * gap for i, key in enumerate(shown_series)}
 
     figure, panels = _grid(results, layout, measures)
-    partial = False
+    partial = absent = False
     for axes, measure, cells in panels:
         cells = cells.assign(x=cells["x"].map(place)).sort_values("x")
         table = cells.reset_index().merge(measure.table, on="cell")
         table = table[table["method"].isin(methods)]
         for key, rows in table.groupby("hue" if layout.hue else "method", observed=True):
+            absent |= rows["value"].isna().any() and rows["value"].notna().any()
             # A cell without a value breaks the line, so that no gap is bridged.
             rows = rows.set_index("x").reindex(cells["x"].unique())
             x, y = rows.index.to_numpy(float), rows["value"].to_numpy(float)
@@ -121,6 +122,7 @@ def curves(
     notes = [note, f"Method: {methods[0]}." * bool(layout.hue)]
     notes += ["Bars: ± 1 Monte Carlo SE." * has_bars]
     notes += ["Hollow points rest on only some of the replicates." * partial]
+    notes += ["Where no replicate is usable there is no point." * int(absent)]
     return _finish(figure, handles, labels, measures, [*notes, layout.note])
 
 
@@ -141,10 +143,11 @@ def spread(results: Results, measures: Sequence[Measure], raincloud: bool = Fals
     jitter = np.random.default_rng(0)
     thinned = partial = False
     for axes, measure, cells in panels:
-        table = measure.table[measure.table["cell"].isin(cells.index)].dropna()
+        table = measure.table[measure.table["cell"].isin(cells.index)]
+        table = table[table["method"].isin(methods)]
         clouds = {}
         for (cell, method), rows in table.groupby(["cell", "method"], observed=True):
-            values = np.sort(rows["value"].to_numpy())
+            values = np.sort(rows["value"].dropna().to_numpy())
             # Evenly spaced order statistics keep the distribution's shape and its extremes.
             picks = np.linspace(0, len(values) - 1, min(len(values), MOST_POINTS))
             points = values[picks.round().astype(int)]
@@ -153,7 +156,9 @@ def spread(results: Results, measures: Sequence[Measure], raincloud: bool = Fals
             if len(values) < results.plan.replicates:
                 partial, where = True, axes.get_xaxis_transform()
                 axes.text(x, 0.01, f"({len(values)})", transform=where, ha="center", fontsize=6)
-            if raincloud:
+            if not len(values):
+                continue
+            if raincloud and points[0] < points[-1]:  # a constant has no density
                 clouds[x] = points
                 continue
             x_all = x + jitter.uniform(-0.32, 0.32, len(points))

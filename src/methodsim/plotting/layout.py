@@ -79,7 +79,9 @@ def arrange(
     if notes:
         notes.append("The tables hold every cell.")
     across = design[faceted[-1]].nunique() if faceted else 1
-    columns = across if len(faceted) > 1 and 2 < across <= 5 else _wrap(len(panels))
+    columns = (
+        across if len(faceted) > 1 and (2 < across <= 5 or len(panels) == 4) else _wrap(len(panels))
+    )
     return Layout(x, _levels(design, x) if x else [""], hue, panels, columns, " ".join(notes))
 
 

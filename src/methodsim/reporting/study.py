@@ -91,18 +91,20 @@ def _headline(results: Results) -> Iterator[Part]:
             "succeeded, which need not be typical of the rest.",
             warning=True,
         )
-    if results.metrics:
-        theory = [f"{name}_theory" for name in results.metrics]
-        table = agg.drop(columns=theory[1:], errors="ignore")
-        first = results.metrics[0]
-        table = table.rename(
-            columns={theory[0]: f"{first} {results.study.metric(first).theory_label}"}
-        )
-        counts = [f"{name}_n" for name in results.metrics if f"{name}_n" in table]
-        table[counts] = table[counts].where(table[counts] > 0)  # a method without that metric
-        table = table if failed.any() else table.drop(columns="n_failed")
+    if metrics := _headline_metrics(results):
+        table = agg[["cell", "method", "n", *["n_failed"] * int(failed.any())]].copy()
+        for name in metrics:
+            table[[name, f"{name}_se"]] = agg[[name, f"{name}_se"]]
+            if f"{name}_n" in agg:
+                table[f"{name}_n"] = agg[f"{name}_n"].where(agg[f"{name}_n"] > 0)
+        if (theory := f"{metrics[0]}_theory") in agg:
+            table[f"{metrics[0]} {results.study.metric(metrics[0]).theory_label}"] = agg[theory]
         note = "Means over n replicates, with Monte Carlo standard errors. From perf_agg.csv."
         yield Table(None, "Results", results.with_factors(table, True), note, headline=True)
+
+
+def _headline_metrics(results: Results) -> list[str]:
+    return [name for name in results.metrics if results.study.metric(name).headline]
 
 
 def _estimates(results: Results) -> Iterator[Part]:
@@ -118,12 +120,12 @@ def _estimates(results: Results) -> Iterator[Part]:
         "Over the n finite estimates, with Monte Carlo standard errors. Coverage is that of the "
         "95% interval, and power the share of intervals that exclude 0. From estimates_agg.csv."
     )
-    headline = not results.metrics
+    headline = not _headline_metrics(results)
     yield Table(None, "Estimates", results.with_factors(table, True), note, headline)
 
 
 def _sweep(results: Results) -> Iterator[Part]:
-    plan, metrics, scores = results.plan, results.metrics, results.perf_by_dataset
+    plan, metrics, scores = results.plan, _headline_metrics(results), results.perf_by_dataset
     if not metrics:
         return
     if len(plan.swept) > 1:
