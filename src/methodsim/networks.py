@@ -52,6 +52,11 @@ def is_graph(data: Any) -> bool:
     return "igraph" in sys.modules and isinstance(data, sys.modules["igraph"].Graph)
 
 
+def counts_rows(labels: pd.Index) -> bool:
+    """Whether these are the labels that pandas gives when it is given none."""
+    return isinstance(labels, pd.RangeIndex) and (labels.start, labels.step) == (0, 1)
+
+
 def check_size(n: int, name: str) -> None:
     if n > MAX_NODES:
         raise InputError(f"{name} has {n:,} nodes; the limit is {MAX_NODES:,}.")
@@ -112,7 +117,7 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Network:
 
 
 def _labels(labels: pd.Index, name: str, what: str) -> Sequence[Hashable]:
-    if isinstance(labels, pd.RangeIndex) and (labels.start, labels.step) == (0, 1):
+    if counts_rows(labels):
         return range(len(labels))
     return _distinct(labels.tolist(), name, what)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from methodsim.concor import splitting
 from methodsim.concor.relations import as_blocks, as_relations
 from methodsim.concor.results import Blockmodel, Concor
-from methodsim.concor.splitting import CUTOFF, MAX_ITER, MAX_NODES, Caveat
+from methodsim.concor.splitting import CUTOFF, MAX_ITER, Caveat
 from methodsim.errors import InputError, listing
 
 
@@ -29,8 +29,6 @@ def fit(
     if not (isinstance(cutoff, Real) and 0 < cutoff < 1):
         raise InputError(f"cutoff must lie between 0 and 1, not {cutoff!r}.")
     aligned = as_relations(relations)
-    if (n := len(aligned.nodes)) > MAX_NODES:
-        raise InputError(f"the network has {n:,} nodes; CONCOR's limit is {MAX_NODES:,}.")
     codes, caveats = splitting.partition(aligned.ties, splits, cutoff, max_iter)
     blocks = pd.Series(codes + 1, aligned.nodes, name="block")
     notes = tuple(caveat.value.format(_named(blocks, found)) for caveat, found in caveats.items())

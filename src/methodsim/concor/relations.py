@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from methodsim.concor.splitting import MAX_NODES
 from methodsim.errors import InputError, listing, suggest
-from methodsim.networks import Network, as_network, is_graph, mismatch, positions
+from methodsim.networks import Network, as_network, counts_rows, is_graph, mismatch, positions
 
 T = TypeVar("T")
 
@@ -55,6 +56,8 @@ def as_relations(data: Any) -> Relations:
     nodes = networks[lead].nodes
     if not nodes:
         raise InputError(f"{lead} has no nodes.")
+    if len(nodes) > MAX_NODES:
+        raise InputError(f"{lead} has {len(nodes):,} nodes; the limit is {MAX_NODES:,}.")
     ties = np.empty((len(networks), len(nodes), len(nodes)))
     by_position, reordered = [], []
     for matrix, (name, network) in zip(ties, networks.items(), strict=True):
@@ -93,7 +96,7 @@ def as_blocks(partition: Any, nodes: pd.Index) -> pd.Series:
     if isinstance(partition, Mapping):
         partition = pd.Series(list(partition.values()), list(partition))
     elif isinstance(partition, pd.Series):
-        if _counts_rows(partition.index) and positions(list(nodes), range(len(partition))) is None:
+        if counts_rows(partition.index) and positions(list(nodes), range(len(partition))) is None:
             partition = partition.array
     elif isinstance(partition, str) or not isinstance(partition, Iterable):
         raise InputError("the partition must give a block for each node, as a list or by name.")
@@ -117,10 +120,6 @@ def places(nodes: pd.Index, among: Sequence[Hashable], name: str) -> list[int]:
         detail = mismatch({"the network": list(nodes), name: among}) or "some are repeated"
         raise InputError(f"{name} has other nodes than the network ({detail}).")
     return order
-
-
-def _counts_rows(index: pd.Index) -> bool:
-    return isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
 
 
 def _by_name(data: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from methodsim.concor import images
 from methodsim.concor.relations import PerRelation, Relations, as_blocks, places
 from methodsim.concor.splitting import isolates
 from methodsim.errors import InputError, listing, suggest
-from methodsim.networks import is_graph
+from methodsim.networks import counts_rows, is_graph
 from methodsim.reporting.text import plain
 
 if TYPE_CHECKING:
@@ -129,11 +129,11 @@ class Blockmodel:
         return self._each(found)
 
     def annotate(self, graph: igraph.Graph, attribute: str = "block") -> igraph.Graph:
-        """Give `graph` the blocks as a vertex attribute, by name if it has names, and return it."""
+        """Put the blocks on `graph` as a vertex attribute, matching any names, and return it."""
         if not is_graph(graph):
             raise InputError(f"annotate needs an igraph graph, not a {type(graph).__name__}.")
         nodes, order = self.blocks.index, np.arange(len(self.blocks))
-        if graph.is_named():
+        if graph.is_named() and not counts_rows(nodes):
             order = np.argsort(places(nodes, graph.vs["name"], "the graph"))
         elif graph.vcount() != len(nodes):
             raise InputError(f"the graph has {graph.vcount()} vertices, not {len(nodes)}.")

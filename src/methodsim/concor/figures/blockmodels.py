@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 KINDS = ("sociogram", "matrix", "reduced")
 MOST_RELATIONS = 12
 MOST_IN_LEGEND = 20
-PANEL = (3.6, 3.7)  # inches
+PANEL = (3.8, 3.85)  # inches
 ISOLATES = "#BBBBBB"
 
 
@@ -32,6 +32,7 @@ def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
     shown = min(len(names), MOST_RELATIONS)
     reduced = model.reduced(connect) if "reduced" in kinds else ()
     places = panels.layout(ties, model.codes) if "sociogram" in kinds else np.empty(0)
+    labels, key = panels.node_labels(nodes)
     colours = _colours(model.isolated)
 
     by_kind = len(kinds) > 1 and shown not in (2, 3)  # a row per relation
@@ -44,7 +45,7 @@ def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
     for axes, (each, r) in zip(grid.flat, cells, strict=False):
         name = names[r]
         if each == "sociogram":
-            panels.sociogram(axes, ties[r], places, nodes, colours[model.codes])
+            panels.sociogram(axes, ties[r], places, labels, colours[model.codes])
         elif each == "matrix":
             panels.permuted_matrix(axes, model.permuted[r], model.sizes, colours)
             name += "" if np.isnan(share := model.rsquared.iloc[r]) else f", R² = {share:.2f}"
@@ -62,6 +63,7 @@ def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
         "Red ties are negative." * bool(drawn and ties.min() < 0),
         "In a matrix, rows send and columns receive." * ("matrix" in kinds),
         "A loop links a block to itself." * ("reduced" in kinds),
+        key * drawn,
     ]
     style.footnote(figure, " ".join(filter(None, notes)))
     return figure
@@ -96,7 +98,7 @@ def _legend(figure: Figure, sizes: pd.Series, colours: np.ndarray, isolated: pd.
     if len(sizes) <= MOST_IN_LEGEND:
         handles = [Line2D([], [], color=c, marker="o", markersize=7, ls="") for c in colours]
         labels = [
-            f"{panels.short(block)} ({size} {'isolate' if alone else 'node'}{'s' * (size > 1)})"
+            f"{panels.short(block)} ({'isolates' if alone else f'n = {size}'})"
             for (block, size), alone in zip(sizes.items(), isolated, strict=True)
         ]
         style.legend(figure, handles, labels)

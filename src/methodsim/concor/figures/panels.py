@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from methodsim.concor.results import Reduced
 
 MOST_LABELS = 50  # nodes
+MOST_LETTERS = 170  # in all the names written beside the nodes
 MOST_TIES = 5000  # drawn in a sociogram
 MOST_PIXELS = 500  # along a matrix's side
 
@@ -25,6 +26,15 @@ MOST_PIXELS = 500  # along a matrix's side
 def short(label: Any, width: int = 16) -> str:
     text = str(label)
     return text if len(text) <= width else f"{text[: width - 5]}…{text[-4:]}"
+
+
+def node_labels(nodes: pd.Index) -> tuple[list[str], str]:
+    """A sociogram's labels; where names would overlap, numbers and their key."""
+    labels = [short(node) for node in nodes] if len(nodes) <= MOST_LABELS else []
+    if sum(len(label) for label in labels if len(label) > 3) <= MOST_LETTERS:
+        return labels, ""
+    key = "; ".join(f"{i}\xa0{short(node, 40)}" for i, node in enumerate(nodes, 1))
+    return [str(i + 1) for i in range(len(nodes))], f"Nodes: {key}."
 
 
 def layout(ties: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -43,8 +53,7 @@ def layout(ties: np.ndarray, codes: np.ndarray) -> np.ndarray:
         random.seed(0)
         found = graph.layout_fruchterman_reingold(weights=(1 + within).tolist(), niter=300)
         random.setstate(state)
-        found.fit_into(igraph.BoundingBox(-1, -1, 1, 1), keep_aspect_ratio=False)
-        places[active] = _spaced(np.array(found.coords), 3.4 * node_radius(len(codes)))
+        places[active] = _spaced(_filling(np.array(found.coords)), 3.6 * node_radius(len(codes)))
     if alone := np.count_nonzero(~active):
         gap = 4 * node_radius(len(codes))
         row, column = np.divmod(np.arange(alone), int(2 / gap) + 1)
@@ -58,9 +67,9 @@ def node_radius(n: int) -> float:
 
 
 def sociogram(
-    axes: Axes, matrix: np.ndarray, places: np.ndarray, nodes: pd.Index, colours: np.ndarray
+    axes: Axes, matrix: np.ndarray, places: np.ndarray, labels: list[str], colours: np.ndarray
 ) -> None:
-    n, radius = len(nodes), node_radius(len(nodes))
+    n, radius = len(places), node_radius(len(places))
     edges = _thinned(np.argwhere(matrix), MOST_TIES)
     values = matrix[edges[:, 0], edges[:, 1]]
     if len(edges):
@@ -70,14 +79,13 @@ def sociogram(
         heads = not np.array_equal(matrix, matrix.T)
         _arrows(axes, places, np.full(n, radius), edges, shades, 0.005, heads * radius)
     _discs(axes, places, np.full(n, radius), colours)
-    if n <= MOST_LABELS:
-        labels = [short(node) for node in nodes]
+    if labels:
         inside = max(map(len, labels)) <= 3
         for (x, y), label, colour in zip(places, labels, colours, strict=True):
             if inside:
-                _label(axes, x, y, label, colour, 85 * radius)
+                _label(axes, x, y, label, colour, min(7, radius * (90 if len(label) > 2 else 115)))
             else:
-                axes.text(x, y - 1.2 * radius, label, ha="center", va="top", fontsize=5.5)
+                axes.text(x, y - 1.2 * radius, label, ha="center", va="top", fontsize=6, zorder=4)
     _frame(axes, 1.17)
 
 
@@ -112,7 +120,7 @@ def permuted_matrix(axes: Axes, ties: pd.DataFrame, sizes: pd.Series, colours: n
     labels = [short(node) for node in ties.index] if n <= MOST_LABELS else []
     middles = np.arange(len(labels)) + 0.5
     axes.set_yticks(middles, labels)
-    axes.set_xticks(middles, labels, rotation=90)
+    axes.set_xticks(middles, labels, rotation=90 * any(len(label) > 1 for label in labels))
     axes.tick_params(length=0, pad=2, labelsize=min(7, 170 / n))
     axes.set(xlim=(-band, n), ylim=(n, -band))
     axes.spines[:].set_visible(False)
@@ -156,6 +164,12 @@ def title(axes: Axes, text: str) -> None:
 
 def _thinned(edges: np.ndarray, most: int) -> np.ndarray:
     return edges if len(edges) <= most else np.random.default_rng(0).choice(edges, most, False)
+
+
+def _filling(places: np.ndarray) -> np.ndarray:
+    """Stretched over [−1, 1]², with far nodes drawn in so that they do not squeeze the rest."""
+    places = np.arcsinh((places - np.median(places, axis=0)) / (places.std(axis=0) + 1e-9))
+    return 2 * (places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9) - 1
 
 
 def _spaced(places: np.ndarray, gap: float) -> np.ndarray:

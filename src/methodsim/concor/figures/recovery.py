@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
 
 def means(results: Results, metrics: list[str], note: str = "") -> matplotlib.figure.Figure:
     measures = [grids.mean_of(results, name) for name in metrics if name in results.metrics]
-    # Each metric applies to only some of the methods.
-    measures = [replace(m, table=m.table.dropna(subset="value")) for m in measures]
     return grids.curves(results, measures, note=note)
 
 
