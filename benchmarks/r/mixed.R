@@ -19,11 +19,11 @@ lmer_tests <- function(formula, df) {
   c(logLik(fit), last[["F value"]], last$DenDF)
 }
 
-# Only the last term is tested, although ours makes the whole table.
+# A test of each term's coefficients. For the interaction, that is the type III test.
 mmrm_tests <- function(formula) {
   fit <- mmrm::mmrm(formula, data, method = "Kenward-Roger", vcov = "Kenward-Roger-Linear")
-  names <- names(coef(fit))
-  test <- mmrm::df_md(fit, diag(length(names))[grepl(":", names), ])
+  term <- attr(mmrm::component(fit, "x_matrix"), "assign")
+  for (i in seq_len(max(term))) test <- mmrm::df_md(fit, diag(length(term))[term == i, , drop = FALSE])
   c(logLik(fit), test$f_stat, test$denom_df)
 }
 

@@ -1,15 +1,18 @@
 import pytest
 
-from methodsim.mixed import blocks
+from methodsim.mixed import blocks, rotation
 
 
-@pytest.fixture(params=["inner", "outer"])
+@pytest.fixture(params=["plain", "absorbed", "rotated", "both"])
 def split(request, monkeypatch):
-    """Run once as usual, and once with the first random term absorbed as in large designs."""
+    """Run as usual, and in each of the ways that only large designs would take."""
 
-    def absorbing(covariance, n_fixed):
-        terms = list(range(len(covariance.terms)))
-        return blocks._split(covariance, terms[1:], terms[:1], n_fixed)
+    def forced(covariance, n_fixed):
+        terms, count = list(range(len(covariance.terms))), request.param != "rotated"
+        inner, outer = terms[count:], terms[:count]
+        turned = rotation.rotate(covariance, inner) if request.param != "absorbed" else None
+        return blocks._split(covariance, inner, outer, n_fixed, turned)
 
-    if request.param == "outer":
-        monkeypatch.setattr(blocks, "_cheapest", absorbing)
+    if request.param != "plain":
+        monkeypatch.setattr(blocks, "_cheapest", forced)
+        monkeypatch.setattr(rotation, "WORTHWHILE", 0)

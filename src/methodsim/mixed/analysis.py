@@ -171,7 +171,7 @@ def _chosen(chosen: MixedFit, options: Options) -> Iterator[Part]:
     yield Note("", "Residuals")
     yield Plot("diagnostics", "The chosen model's residuals.", chosen.plot())
     rows = pd.DataFrame({"fitted": chosen.fittedvalues, "residual": chosen.resid})
-    rows = rows.assign(pearson=chosen.resid_pearson).rename_axis("line")
+    rows = rows.assign(pearson=chosen.resid_pearson)
     yield Table("residuals", "Fitted values and residuals", rows, shown=False)
 
 

@@ -15,6 +15,7 @@ from methodsim.errors import listing
 from methodsim.mixed import kernels
 from methodsim.mixed.covariance import Covariance, Entries
 from methodsim.mixed.residuals import pairs_within
+from methodsim.mixed.rotation import Rotation, rotate
 from methodsim.mixed.structures import StructureError
 
 MAX_BYTES = 2e9
@@ -28,27 +29,40 @@ class Split:
     order: np.ndarray  # of the rows, cluster by cluster
     starts: np.ndarray  # of the clusters in that order
     pattern: np.ndarray  # which distinct block each cluster has
+    rotation: Rotation | None
     examples: np.ndarray  # a cluster with each distinct block
     work: float
     memory: float
 
 
 class Blocks:
-    """Dense matrices given to its methods have their rows in `order`."""
+    """Its methods take dense matrices whose rows have been through `embed`."""
 
     def __init__(self, covariance: Covariance, n_fixed: int) -> None:
         split = _cheapest(covariance, n_fixed)
-        self.covariance, self.order, self.starts = covariance, split.order, split.starts
+        self.order, self.starts, self.rotation = split.order, split.starts, split.rotation
+        self.n = len(covariance.residuals.cell)
         self.sizes = np.diff(split.starts)[split.examples]
         areas = self.sizes**2
         self.offsets = (areas.cumsum() - areas)[split.pattern]
-        self.counts = np.bincount(split.pattern).astype(float)
+        weights = self.rotation.weights[self.order[self.starts[:-1]]] if self.rotation else None
+        self.counts = np.bincount(split.pattern, weights).astype(float)
         self.copies = self.counts.repeat(areas)
         shift = split.starts[split.examples] - (self.sizes.cumsum() - self.sizes)
         rows = split.order[np.arange(self.sizes.sum()) + shift.repeat(self.sizes)]
         i, j = pairs_within(np.arange(len(areas)).repeat(self.sizes))
-        self.entries = Entries(covariance, split.inner, rows[i], rows[j])
-        self.outer = Outer(covariance, split.outer, split.order) if split.outer else None
+        stacked = self.rotation.covariance if self.rotation else covariance
+        self.entries = Entries(stacked, split.inner, rows[i], rows[j])
+        self.outer = Outer(covariance, split.outer) if split.outer else None
+
+    def embed(self, dense: np.ndarray) -> np.ndarray:
+        return (self.rotation.apply(dense) if self.rotation else dense).take(self.order, axis=0)
+
+    def restore(self, dense: np.ndarray) -> np.ndarray:
+        """Back to the data's rows."""
+        out = np.empty(dense.shape)
+        out[self.order] = dense
+        return self.rotation.undo(out) if self.rotation else out
 
     def invert(self, flat: np.ndarray) -> tuple[np.ndarray, float] | None:
         """The inverse and the log determinant, if the matrix is positive definite."""
@@ -76,15 +90,15 @@ class Blocks:
 class Outer:
     """Z of the outer terms, and the derivative of their G in each of their `parameters`."""
 
-    def __init__(self, covariance: Covariance, chosen: list[int], order: np.ndarray) -> None:
+    def __init__(self, covariance: Covariance, chosen: list[int]) -> None:
         self.terms = [covariance.terms[term] for term in chosen]
         self.positions = [covariance.positions[term] for term in chosen]
         self.parameters = np.unique(np.concatenate([found.ravel() for found in self.positions]))
         parts = []
         for term in self.terms:
             n, width = term.z.shape
-            columns = term.group.codes[order, None] * width + np.arange(width)
-            entries = term.z[order].ravel(), columns.ravel(), np.arange(n + 1) * width
+            columns = term.group.codes[:, None] * width + np.arange(width)
+            entries = term.z.ravel(), columns.ravel(), np.arange(n + 1) * width
             parts.append(sparse.csr_array(entries))
         self.Z = sparse.hstack(parts, format="csr")
         self.slopes = [
@@ -111,9 +125,10 @@ def _cheapest(covariance: Covariance, n_fixed: int) -> Split:
     by_levels = sorted(range(len(terms)), key=lambda t: (len(terms[t].group), terms[t].title))
     splits = []
     for count in range(len(terms) + 1):
-        splits.append(
-            _split(covariance, sorted(by_levels[count:]), sorted(by_levels[:count]), n_fixed)
-        )
+        inner, outer = sorted(by_levels[count:]), sorted(by_levels[:count])
+        splits.append(_split(covariance, inner, outer, n_fixed))
+        if splits[-1].work > SMALL and (rotation := rotate(covariance, inner)):
+            splits.append(_split(covariance, inner, outer, n_fixed, rotation))
         if splits[-1].work < SMALL:
             break
     best = min(splits, key=lambda split: (split.memory > MAX_BYTES, split.work))
@@ -123,14 +138,21 @@ def _cheapest(covariance: Covariance, n_fixed: int) -> Split:
             f"too many rows are linked through {listing(groups)}" if terms else "it is too large"
         )
         raise StructureError(
-            f"this model of {len(best.order):,} rows needs about "
+            f"this model of {len(covariance.residuals.cell):,} rows needs about "
             f"{min(split.memory for split in splits) / 1e9:,.1f} GB, and the limit is "
             f"{MAX_BYTES / 1e9:g} GB: {cause}."
         )
     return best
 
 
-def _split(covariance: Covariance, inner: list[int], outer: list[int], n_fixed: int) -> Split:
+def _split(
+    covariance: Covariance,
+    inner: list[int],
+    outer: list[int],
+    n_fixed: int,
+    rotation: Rotation | None = None,
+) -> Split:
+    covariance = rotation.covariance if rotation else covariance
     residuals, terms = covariance.residuals, [covariance.terms[term] for term in inner]
     n = len(residuals.cell)
     groups = [term.group.codes for term in terms]
@@ -162,7 +184,7 @@ def _split(covariance: Covariance, inner: list[int], outer: list[int], n_fixed: 
     work = (1 + k / 4) * (distinct**3).sum() + passes * width * (sizes @ sizes + n * width / 8)
     work += 10 * (k * (distinct**2).sum() + n * q) + SMALL * bool(outer)
     memory = 8 * ((4 * k + 8) * (distinct**2).sum() + 7 * n * width + (passes + 2) * width**2)
-    return Split(inner, outer, order, starts, pattern, examples, work, memory)
+    return Split(inner, outer, order, starts, pattern, rotation, examples, work, memory)
 
 
 def _linked(groups: list[np.ndarray]) -> np.ndarray:

@@ -33,7 +33,7 @@ def levels_of(frame: pd.DataFrame, names: tuple[str, ...], timed: bool = False) 
     for name in names:
         codes, distinct = pd.factorize(frame[name], sort=True)
         labels = np.array([label(level) for level in distinct.tolist()], dtype=object)
-        times = _times(name, distinct, labels) if timed else None
+        times = _times(name, distinct, labels) if timed and len(labels) > 1 else None
         found.append(Levels(name, codes, labels, times))
     return crossed(found)
 

@@ -1,11 +1,10 @@
 """V = ZGZ′ + R as a function of its parameters: the residuals' first, then each random term's."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from methodsim.errors import InputError
+from methodsim.errors import InputError, listing
 from methodsim.mixed.columns import Levels
 from methodsim.mixed.residuals import Residuals
 from methodsim.mixed.structures import symmetric
@@ -17,23 +16,8 @@ class RandomTerm:
 
     group: Levels
     effects: list[str]
-    columns: np.ndarray  # rows × effects
-
-    @cached_property
-    def scaling(self) -> np.ndarray:
-        """Makes the columns orthonormal, so a slope's unit and origin do not affect the fit."""
-        if len(self.group) < 2:
-            raise InputError(f"the grouping factor {self.group.name!r} has only one level.")
-        R = np.linalg.qr(self.columns / np.sqrt(len(self.columns))).R
-        lengths = np.linalg.norm(R, axis=0)
-        if len(R) < len(lengths) or (np.abs(R.diagonal()) <= 1e-9 * lengths).any():
-            raise InputError(f"the random effects of {self.title} depend on each other.")
-        return np.linalg.inv(R * np.sign(R.diagonal())[:, None])
-
-    @cached_property
-    def z(self) -> np.ndarray:
-        # Not through BLAS, which may round equal rows differently; equal blocks are shared.
-        return np.einsum("ne,ef->nf", self.columns, self.scaling)
+    z: np.ndarray  # the effects' columns times `scaling`
+    scaling: np.ndarray
 
     @property
     def title(self) -> str:
@@ -48,7 +32,7 @@ class RandomTerm:
         ]
 
     def take(self, rows: np.ndarray) -> "RandomTerm":
-        return RandomTerm(self.group.take(rows), self.effects, self.columns[rows])
+        return replace(self, group=self.group.take(rows), z=self.z[rows])
 
     def basis(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """The derivatives of the covariances of rows i and j: parameters × pairs."""
@@ -59,6 +43,19 @@ class RandomTerm:
                 for a, b in symmetric(len(self.effects))[1]
             ]
         )
+
+
+def random_term(group: Levels, effects: list[str], columns: np.ndarray) -> RandomTerm:
+    """With orthonormal columns, so that a slope's unit and origin do not affect the fit."""
+    if len(group) < 2:
+        raise InputError(f"the grouping factor {group.name!r} has only one level.")
+    R = np.linalg.qr(columns / np.sqrt(len(columns))).R
+    lengths = np.linalg.norm(R, axis=0)
+    if len(R) < len(lengths) or (np.abs(R.diagonal()) <= 1e-9 * lengths).any():
+        raise InputError(f"the random effects {listing(effects)} of {group.name!r} are collinear.")
+    scaling = np.linalg.inv(R * np.sign(R.diagonal())[:, None])
+    # Not through BLAS, which may round equal rows differently; equal blocks are shared.
+    return RandomTerm(group, effects, np.einsum("ne,ef->nf", columns, scaling), scaling)
 
 
 class Covariance:
@@ -82,6 +79,14 @@ class Covariance:
                 self.floor[positions] = 0
             else:
                 self.cones[term.title] = positions
+
+    def tilted(self, residual: float, random: float, correlation: float) -> np.ndarray:
+        theta, k = self.start.copy(), self.n_residual
+        variance = np.array([name.startswith("var") for name in self.names[:k]])
+        towards_one = np.minimum(theta[:k] * correlation, (1 + theta[:k]) / 2)
+        theta[:k] = np.where(variance, theta[:k] * residual, towards_one)
+        theta[k:] *= random
+        return theta
 
     def components(self, theta: np.ndarray, unit: float) -> dict[str, float]:
         found: dict[str, float] = {}

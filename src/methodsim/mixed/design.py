@@ -11,8 +11,9 @@ from methodsim.errors import FitError, InputError
 from methodsim.mixed import optimiser
 from methodsim.mixed.blocks import Blocks
 from methodsim.mixed.columns import levels_of
-from methodsim.mixed.covariance import Covariance, RandomTerm
-from methodsim.mixed.fixed import Evaluator, Fixed
+from methodsim.mixed.covariance import Covariance, RandomTerm, random_term
+from methodsim.mixed.factors import Evaluator
+from methodsim.mixed.fixed import Fixed, model_matrix
 from methodsim.mixed.formula import Bar, Formula
 from methodsim.mixed.likelihood import Point, evaluate
 from methodsim.mixed.residuals import Layout, Residuals, layout_of
@@ -57,6 +58,7 @@ class Solution:
     point: Point
     scale: float
     llf: float
+    alone: bool  # no other maximum was seen
     beta: np.ndarray  # of the columns kept
     root: np.ndarray  # its covariance is root root′
 
@@ -80,7 +82,7 @@ class Solution:
 def build(formula: Formula, data: pd.DataFrame, rows: np.ndarray) -> tuple[Design, Evaluator]:
     frame = data if len(rows) == len(data) else data.iloc[rows]
     evaluator = Evaluator(frame, formula.names)
-    fixed = evaluator.matrix(formula.fixed)
+    fixed = model_matrix(*evaluator.terms(formula.fixed), len(frame))
     terms = [term for bar in formula.bars for term in _random_terms(bar, frame, evaluator)]
     return Design(formula, data, rows, fixed, terms, layout_of(formula.calls, frame)), evaluator
 
@@ -96,7 +98,7 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
     if scale <= 1e-13 * np.abs(y).max():
         raise FitError("the fixed terms fit the response exactly, so no variance is left.")
     space, blocks = design.covariance, design.blocks
-    Xy = np.concatenate([basis.Q, residuals[:, None] / scale], axis=1).take(blocks.order, axis=0)
+    Xy = blocks.embed(np.concatenate([basis.Q, residuals[:, None] / scale], axis=1))
     at = partial(evaluate, blocks, Xy, reml)
     start = evaluate(blocks, Xy, True, space.start)
     if start:
@@ -104,23 +106,23 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
         start = start if reml else at(space.start)
     if not start:
         raise FitError("the residuals' covariance is singular: some times are too close together.")
-    point = optimiser.minimise(at, space, start)
+    point, alone = optimiser.highest(at, space, start)
     deviance = point.deviance + 2 * (n - p * reml) * math.log(scale) + basis.log_det * reml
     beta = basis.inverse @ (ordinary + scale * point.coefficients)
     return Solution(
-        design, y, point, scale, -deviance / 2, beta, scale * basis.inverse @ point.root
+        design, y, point, scale, -deviance / 2, alone, beta, scale * basis.inverse @ point.root
     )
 
 
 def _random_terms(bar: Bar, frame: pd.DataFrame, evaluator: Evaluator) -> list[RandomTerm]:
     group = levels_of(frame, bar.group)
     if bar.effects == "1":
-        return [RandomTerm(group, ["1"], np.ones((len(frame), 1)))]
-    found = evaluator.matrix(bar.effects)
+        return [random_term(group, ["1"], np.ones((len(frame), 1)))]
+    found = model_matrix(*evaluator.terms(bar.effects), len(frame))
     if not found.names:
         raise InputError(f"a random term of {group.name!r} has no effects.")
     names = ["1" if found.names[i] == "Intercept" else found.names[i] for i in found.shown]
     columns = found.X[:, found.shown]
     if bar.correlated:
-        return [RandomTerm(group, names, columns)]
-    return [RandomTerm(group, [name], columns[:, [i]]) for i, name in enumerate(names)]
+        return [random_term(group, names, columns)]
+    return [random_term(group, [name], columns[:, [i]]) for i, name in enumerate(names)]

@@ -1,40 +1,20 @@
-"""Model matrices from formulaic, with what tests and means need to know of their columns."""
+"""A model matrix, with what tests and means need to know of its columns."""
 
 import math
-import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from formulaic import Formula, ModelSpec, SimpleFormula
-from formulaic.transforms import TRANSFORMS
-from formulaic.utils.stateful_transforms import stateful_eval
 
 from methodsim.errors import InputError
-from methodsim.mixed.columns import label
-from methodsim.mixed.formula import ALIAS, Names
+from methodsim.mixed.factors import Factor
 
 MAX_COLUMNS = 3000
 MAX_VALUES = 30_000_000
+MAX_WAYS = 8  # factors in one interaction
 DEPENDENT = 1e-9  # the share of a column's length that is left after the earlier columns
-CONTEXT = {"sqrt": np.sqrt, "factor": TRANSFORMS["C"]}
-
-
-@dataclass(frozen=True)
-class Factor:
-    """A variable of the formula: a factor with `levels`, or a covariate of one or more columns."""
-
-    columns: list[str]  # of the data
-    values: np.ndarray  # each row's level, or the covariate's columns
-    levels: list[Any] | None = None
-    coding: np.ndarray = field(default_factory=lambda: np.empty(0))  # levels × contrasts
-    typical: np.ndarray = field(default_factory=lambda: np.empty(0))  # a covariate at the means
 
 
 class Piece(NamedTuple):
@@ -83,137 +63,58 @@ class Fixed:
         return replace(self, X=self.X[rows], factors=factors)
 
 
-class Evaluator:
-    """Evaluates the pieces of one model's formula on its complete rows."""
-
-    def __init__(self, frame: pd.DataFrame, names: Names) -> None:
-        self.names, self.index = names, frame.index
-        self.data = {names.alias(name): _plain(frame[name]) for name in names.used}
-
-    def response(self, text: str) -> np.ndarray:
-        factor = self._factor(text)
-        if factor.levels is not None or factor.values.shape[1] != 1:
-            raise InputError(f"the response {self.names.show(text)!r} must be a column of numbers.")
-        return factor.values[:, 0]
-
-    def matrix(self, text: str) -> Fixed:
-        show = self.names.show
-        with self._explained(text):
-            terms = list(Formula(text))
-        variables = {str(t): [f.expr for f in t.factors if f.expr != "1"] for t in terms}
-        factors = {e: self._factor(e) for e in dict.fromkeys(chain(*variables.values()))}
-        self._check_size([[factors[e] for e in found] for found in variables.values()])
-        ordered = sorted(terms, key=lambda t: (t.degree, sorted(map(show, variables[str(t)]))))
-        with self._explained(text):
-            spec = ModelSpec(SimpleFormula(ordered, _ordering="none"), output="numpy")
-            matrix = spec.get_model_matrix(pd.DataFrame(self.data), context=CONTEXT)
-        spec = matrix.model_spec
-        for variable, state in spec.factor_contrasts.items():
-            found, levels = factors[variable.expr], list(state.levels)
-            if set(levels) != set(found.levels or ()):
-                raise InputError(f"the levels given in {show(variable.expr)} are not the data's.")
-            codes = pd.Index(levels).get_indexer(found.levels)[found.values]
-            coding = np.asarray(state.get_coding_matrix(reduced_rank=True), dtype=float)
-            factors[variable.expr] = Factor(found.columns, codes, levels, coding)
-
-        def title(term: Any) -> str:
-            return ":".join(map(show, variables[str(term)]))
-
-        return Fixed(
-            np.asarray(matrix, dtype=float),
-            [re.sub(r"(?<=\d)\.0\]", "]", show(name)) for name in spec.column_names],
-            np.array([i for term in terms for i in spec.term_indices[term]], dtype=int),
-            {title(term): [show(e) for e in variables[str(term)]] for term in terms},
-            {show(expression): factor for expression, factor in factors.items()},
-            [
-                Piece(title(row.term), {show(f.factor.expr): f.reduced for f in scoped.factors})
-                for row in spec.structure
-                for scoped in row.scoped_terms
-            ],
+def model_matrix(terms: dict[str, list[str]], factors: dict[str, Factor], n: int) -> Fixed:
+    """formulaic's columns. Its own assembly takes several times as long as a small fit."""
+    pieces = _pieces(terms, factors)
+    parts = [[factors[name].names(short) for name, short in p.reduced.items()] for p in pieces]
+    widths = [math.prod(map(len, names)) for names in parts]
+    if sum(widths) > MAX_COLUMNS or sum(widths) * n > MAX_VALUES:
+        raise InputError(
+            f"the terms make {sum(widths):,} columns of {n:,} rows; the limits are "
+            f"{MAX_COLUMNS:,} columns and {MAX_VALUES:,} values. Should a factor be random?"
         )
-
-    def _factor(self, text: str) -> Factor:
-        name, columns = self.names.show(text), self.names.within(text)
-        state: dict[str, Any] = {}
-        value = self._value(text, self.data, state)
-        kind = getattr(getattr(value, "__formulaic_metadata__", None), "kind", None)
-        value = getattr(value, "__wrapped__", value)
-        if not columns or (not isinstance(value, dict) and np.shape(value)[:1] != self.index.shape):
-            raise InputError(f"{name!r} is not a column, nor computed from one row by row.")
-        textual = isinstance(value, pd.Series) and not pd.api.types.is_numeric_dtype(value)
-        if textual or getattr(kind, "value", None) == "categorical":
-            codes, levels = pd.factorize(value, sort=True)
-            if (codes < 0).any():
-                raise InputError(f"{name} is missing in row {self.index[codes.argmin()]}.")
-            if len(levels) < 2:
-                raise InputError(f"the factor {name!r} has only one level, {label(levels[0])!r}.")
-            return Factor(columns, codes, levels.tolist())
-        with self._explained(text):
-            values = _as_matrix(value)
-        if not (finite := np.isfinite(values).all(axis=1)).all():
-            raise InputError(
-                f"{name} is infinite or undefined in {(~finite).sum()} of the rows, "
-                f"first in row {self.index[finite.argmin()]}."
-            )
-        return Factor(columns, values, typical=self._at_means(text, values, state))
-
-    def _at_means(self, text: str, values: np.ndarray, state: dict[str, Any]) -> np.ndarray:
-        """A covariate where its columns are at their means: log(mean x), not mean(log x)."""
-        data = {found[0]: self.data[found[0]] for found in ALIAS.finditer(text)}
-        if ALIAS.fullmatch(text) or any(column.dtype != float for column in data.values()):
-            return values.mean(axis=0, keepdims=True)
-        # One more row among the others, so that x − np.mean(x) keeps its meaning.
-        longer = {k: pd.Series(np.append(column, column.mean())) for k, column in data.items()}
-        value = self._value(text, longer, state)
-        return _as_matrix(getattr(value, "__wrapped__", value))[-1:]
-
-    def _value(self, text: str, data: dict[str, pd.Series], state: dict[str, Any]) -> Any:
-        if text in data:
-            return data[text]
-        with self._explained(text):
-            return stateful_eval(text, TRANSFORMS | CONTEXT | data, {}, state, None)
-
-    def _check_size(self, terms: list[list[Factor]]) -> None:
-        width = sum(
-            math.prod(len(f.levels) - 1 if f.levels else f.values.shape[1] for f in term)
-            for term in terms
-        )
-        if width > MAX_COLUMNS or width * len(self.index) > MAX_VALUES:
-            raise InputError(
-                f"the terms make {width:,} columns of {len(self.index):,} rows; the limits are "
-                f"{MAX_COLUMNS:,} columns and {MAX_VALUES:,} values. Should a factor be random?"
-            )
-
-    @contextmanager
-    def _explained(self, text: str) -> Iterator[None]:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                yield
-        except MemoryError:
-            raise
-        except Exception as error:  # a formula is Python, and can raise anything
-            shown = self.names.show(text.removeprefix("1 + "))
-            reason = self.names.show(str(error).partition("\n")[0])[:200]
-            raise InputError(f"cannot use {shown!r} in a formula: {reason}") from None
+    columns = [np.empty((n, 0))]
+    for piece in pieces:
+        each = (factors[name].matrix(short) for name, short in piece.reduced.items())
+        columns.append(reduce(products, each, np.ones((n, 1))))
+    names = [":".join(c[::-1]) or "Intercept" for part in parts for c in product(*part[::-1])]
+    places = np.repeat([list(terms).index(piece.term) for piece in pieces], widths)
+    return Fixed(np.hstack(columns), names, places.argsort(kind="stable"), terms, factors, pieces)
 
 
-def _plain(column: pd.Series) -> pd.Series:
-    """Floats, or a Categorical of the levels that occur."""
-    if pd.api.types.is_any_real_numeric_dtype(column):
-        return pd.Series(column.to_numpy(float))
-    codes, distinct = pd.factorize(column, sort=True)
-    levels = distinct.tolist()
-    if not all(isinstance(level, int | float) for level in levels):
-        levels = [label(level) for level in levels]
-        if len(set(levels)) < len(levels):
-            raise InputError(f"the column {column.name!r} mixes numbers and text that look alike.")
-    return pd.Series(pd.Categorical.from_codes(codes, levels))
+def products(fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
+    """Every column of one times every column of the other."""
+    both = slow[:, :, None] * fast[:, None, :]
+    return both.reshape(len(both), -1)
 
 
-def _as_matrix(value: Any) -> np.ndarray:
-    if isinstance(value, dict):  # a spline's basis
-        value = np.column_stack(list(value.values()))
-    return np.asarray(value, dtype=float).reshape(len(value), -1)
+def _pieces(terms: dict[str, list[str]], factors: dict[str, Factor]) -> list[Piece]:
+    """Each term gets the products of contrasts that it spans and no earlier term does."""
+    spanned, pieces = set(), []
+    for term, names in sorted(terms.items(), key=lambda item: (len(item[1]), sorted(item[1]))):
+        categorical = [name for name in names if factors[name].levels]
+        if len(categorical) > MAX_WAYS:
+            raise InputError(f"an interaction can have at most {MAX_WAYS} factors.")
+        covariates = {name: False for name in names if name not in categorical}
+        merged: list[dict[str, bool]] = []
+        for size in range(len(categorical) + 1):
+            for subset in combinations(categorical, size):
+                found = covariates | dict.fromkeys(subset, True)
+                if frozenset(found) not in spanned:
+                    spanned.add(frozenset(found))
+                    _merge(found, merged)
+        pieces += [Piece(term, {k: found[k] for k in names if k in found}) for found in merged]
+    return pieces
+
+
+def _merge(new: dict[str, bool], known: list[dict[str, bool]]) -> None:
+    """A piece, and its product with a factor's contrasts, make its product with all the levels."""
+    for old in known:
+        extra = new.items() - old.items()
+        if len(extra) == len(new) - len(old) == 1 and min(extra)[1]:
+            known.remove(old)
+            return _merge(new | {min(extra)[0]: False}, known)
+    return known.append(new)
 
 
 def _independent(R: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from functools import reduce
 import numpy as np
 from scipy import linalg
 
-from methodsim.mixed.fixed import Factor, Fixed, Piece
+from methodsim.mixed.factors import Factor
+from methodsim.mixed.fixed import Fixed, Piece, products
 
 
 def type_three(fixed: Fixed) -> dict[str, np.ndarray]:
@@ -34,8 +35,8 @@ def estimable(fixed: Fixed, L: np.ndarray) -> np.ndarray:
     kept, aliases = fixed.basis.kept, fixed.basis.aliases
     if kept.all():
         return np.ones(len(L), bool)
-    unit = np.maximum(np.abs(fixed.X).max(axis=0), 1e-300)
-    unit[unit == 1e-300] = 1
+    unit = np.abs(fixed.X).max(axis=0)
+    unit[unit == 0] = 1
     error = np.abs(L[:, ~kept] - L[:, kept] @ aliases) / unit[~kept]
     return error.max(axis=1) <= 1e-7 * np.abs(L / unit).max(axis=1)
 
@@ -66,19 +67,14 @@ def _averaged(fixed: Fixed, weights: dict[str, np.ndarray], slopes: set[str]) ->
     for piece in fixed.pieces:
         columns = [np.full((n_rows, 1), float(slopes <= piece.reduced.keys()))]
         for name, reduced in piece.reduced.items():
-            size = len(fixed.factors[name].coding)
+            size = len(fixed.factors[name].levels or ())
             rows = weights[name][picks[name]] if name in weights else np.full((1, size), 1 / size)
-            columns.append(rows @ fixed.factors[name].coding if reduced and size else rows)
+            columns.append(rows @ fixed.factors[name].coding if reduced else rows)
         for name in weights.keys() - piece.reduced.keys():
             if fixed.factors[name].levels:
                 columns[0] = columns[0] * weights[name].sum(axis=1)[picks[name], None]
-        parts.append(reduce(_products, columns))
+        parts.append(reduce(products, columns))
     return np.hstack(parts)
-
-
-def _products(fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
-    both = slow[:, :, None] * fast[:, None, :]
-    return both.reshape(len(both), -1)
 
 
 def _with_empty_cells(fixed: Fixed, wanted: list[str]) -> dict[str, np.ndarray]:
@@ -127,5 +123,5 @@ def _indicators(factors: list[Factor], n: int) -> np.ndarray:
             cell = np.unique(cell * len(factor.levels) + factor.values, return_inverse=True)[1]
         else:
             size = np.abs(factor.values).max(axis=0)
-            columns = _products(columns, factor.values / np.where(size > 0, size, 1))
-    return _products(columns, cell[:, None] == np.arange(cell.max() + 1))
+            columns = products(columns, factor.values / np.where(size > 0, size, 1))
+    return products(columns, cell[:, None] == np.arange(cell.max() + 1))

@@ -8,6 +8,7 @@ import numpy as np
 
 from methodsim.compiled import kernel
 
+BLAS_FROM = 8  # rows in a block, above which BLAS repays its call
 SINGULAR = 1e-13  # a pivot this small beside its diagonal entry is rounding error
 
 
@@ -45,13 +46,18 @@ def invert(flat: np.ndarray, sizes: np.ndarray, inverse: np.ndarray, logs: np.nd
 def multiply(
     flats: np.ndarray, starts: np.ndarray, offsets: np.ndarray, dense: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add each of the matrices `flats`, times `dense`, to `out`."""
+    """Fill the zeros of `out` with each of the matrices `flats` times `dense`."""
     for number in range(len(flats)):
         for cluster in range(len(offsets)):
-            at = offsets[cluster]
-            for i in range(starts[cluster], starts[cluster + 1]):
+            at, begin, end = offsets[cluster], starts[cluster], starts[cluster + 1]
+            m = end - begin
+            if m > BLAS_FROM:
+                block = flats[number, at : at + m * m].reshape(m, m)
+                np.dot(block, dense[begin:end], out[number, begin:end])
+                continue
+            for i in range(begin, end):
                 target = out[number, i]
-                for j in range(starts[cluster], starts[cluster + 1]):
+                for j in range(begin, end):
                     weight = flats[number, at]
                     at += 1
                     if weight != 0:
@@ -105,7 +111,7 @@ def sandwich(
 @kernel
 def _product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     m = len(left)
-    if m > 8:  # where BLAS repays its call
+    if m > BLAS_FROM:
         np.dot(left, right, out)
         return
     for i in range(m):

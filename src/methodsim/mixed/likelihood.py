@@ -80,9 +80,9 @@ class Point:
         blocks, outer = self.blocks, self.blocks.outer
         out = blocks.multiply((direction[blocks.entries.parameters] @ self.first)[None], dense)[0]
         if outer:
-            sums = outer.Z.T @ dense
+            sums = outer.Z.T @ blocks.restore(dense)
             weighted = zip(direction[outer.parameters], outer.slopes, strict=True)
-            out += outer.Z @ sum(weight * (slope @ sums) for weight, slope in weighted)
+            out += blocks.embed(outer.Z @ sum(weight * (G @ sums) for weight, G in weighted))
         return out
 
     def _with_outer(
@@ -96,10 +96,10 @@ class Point:
         """The same for all parameters, given those of B. An outer one has V_i = Z G_i Z′."""
         blocks, outer = self.blocks, self.blocks.outer
         assert outer
-        sums = outer.Z.T @ self.K
-        AZ = blocks.multiply(self.inverse[None], outer.Z.toarray())[0]
+        sums = outer.Z.T @ blocks.restore(self.K)
+        AZ = blocks.multiply(self.inverse[None], blocks.embed(outer.Z.toarray()))[0]
         AZ -= self.K[:, :a] @ sums[:, :a].T
-        ZAZ, fixed, residual = outer.Z.T @ AZ, sums[:, self.q : -1], sums[:, -1]
+        ZAZ, fixed, residual = outer.Z.T @ blocks.restore(AZ), sums[:, self.q : -1], sums[:, -1]
         turned = [G @ ZAZ for G in outer.slopes]
         effects = np.column_stack([G @ residual for G in outer.slopes])
         own = [np.trace(product) for product in turned] - residual @ effects
@@ -109,7 +109,7 @@ class Point:
         return (
             np.concatenate([gradient, own])[order],
             np.block([[expected, across.T], [across, among]])[np.ix_(order, order)],
-            np.hstack([moved, outer.Z @ effects])[:, order],
+            np.hstack([moved, blocks.embed(outer.Z @ effects)])[:, order],
             np.concatenate([of_fixed, [fixed.T @ (G @ fixed) for G in outer.slopes]])[order],
         )
 
@@ -122,8 +122,8 @@ def evaluate(blocks: Blocks, Xy: np.ndarray, reml: bool, theta: np.ndarray) -> P
     if not inverted or (R is not B and not blocks.invert(R + 1e-9 * B)):
         return None
     inverse, log_det = inverted
-    U = np.hstack([blocks.outer.loaded(theta), Xy]) if blocks.outer else Xy
-    n, p, q = len(U), Xy.shape[1] - 1, U.shape[1] - Xy.shape[1]
+    U = np.hstack([blocks.embed(blocks.outer.loaded(theta)), Xy]) if blocks.outer else Xy
+    n, p, q = blocks.n, Xy.shape[1] - 1, U.shape[1] - Xy.shape[1]
     solved = blocks.multiply(inverse[None], U)[0]
     products = U.T @ solved
     if q:

@@ -46,7 +46,7 @@ def grid_of(fixed: Fixed, factor: Which, by: Which | None) -> Grid:
     if (pairs := counts.prod() * (size - 1) / 2) > MAX_PAIRS:
         raise InputError(f"that makes {pairs:,.0f} comparisons; the limit is {MAX_PAIRS:,}.")
     heads = [titles(fixed)[name] for name in names]
-    table = pd.DataFrame(product(*(map(_whole, found) for found in levels)), columns=heads)
+    table = pd.DataFrame(product(*levels), columns=heads)
     L = hypotheses.marginal(fixed, names)
     return Grid(fixed, heads[len(within) :], heads[: len(within)], table, L, size)
 
@@ -152,10 +152,6 @@ def _named(fixed: Fixed, which: Which) -> list[str]:
         else:
             raise InputError(f"{name!r} is not a fixed factor. {suggest(name, known)}")
     return found
-
-
-def _whole(level: object) -> object:
-    return int(level) if isinstance(level, float) and level.is_integer() else level
 
 
 def _labels(levels: pd.DataFrame) -> np.ndarray:

@@ -19,6 +19,9 @@ TOLERANCE = 1e-13
 ROUNDING = 1e-7  # accepted instead, where rounding error stops all progress
 MAX_STEPS = 200
 SCORING_STEPS = 6
+# Further starts, as factors on the residual variances, the random ones and the correlation.
+TILTS = [(1, 0.01, 1.6), (1, 0.01, 0.02), (0.1, 2, 0.02), (0.02, 2, 1)]
+MANY_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,29 @@ class Face:
             return None
         _, solution, failed = dposv(matrix, right)
         return None if failed else solution if basis is None else basis @ solution
+
+
+def highest(
+    evaluate: Callable[[np.ndarray], Point | None], space: Covariance, start: Point
+) -> tuple[Point, bool]:
+    """The best optimum, and whether it is the only one that was found.
+
+    Random effects and a residual structure can explain the same pattern, and the likelihood then
+    has several maxima in small samples. Such a model is started from several explanations.
+    """
+    if not space.terms or space.n_residual == 1 or start.blocks.n > MANY_ROWS:
+        return minimise(evaluate, space, start), True
+    found, errors = [], []
+    for point in [start, *(evaluate(space.tilted(*tilt)) for tilt in TILTS)]:
+        try:
+            found += [minimise(evaluate, space, point)] if point else []
+        except FitError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    least = min(point.deviance for point in found)
+    level = [point for point in found if point.deviance < least + 1e-6]
+    return level[0], len(level) == len(found) and not errors
 
 
 def minimise(

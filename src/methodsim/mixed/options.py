@@ -113,7 +113,7 @@ def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.
                 _refuse_labels(columns[name])
         else:
             columns[name] = _naturally(sheet.labels(name))
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns).rename_axis("line")
 
 
 def _without(pattern: str, text: str, rest: str = "") -> tuple[str, str]:

@@ -42,11 +42,12 @@ def layout_of(calls: list[Call], frame: pd.DataFrame) -> Layout:
             raise InputError(f"{call.kind} should have the form {call.kind}({form}).")
         if kind.needs_subject and subject:
             raise InputError("the residuals can have only one structure within subjects.")
-        if len(levels_of(frame, call.columns)) < 2:
-            raise InputError(f"{':'.join(call.columns)!r} has only one level in {call.kind}().")
         levels = levels_of(frame, call.columns, kind.needs_times)
         parts.insert(0 if kind.needs_subject else len(parts), (kind, levels))
         subject = levels_of(frame, call.subject) if call.subject else subject
+        for found in (levels, subject):
+            if found and len(found) < 2:
+                raise InputError(f"{found.name!r} has only one level in {call.kind}().")
     single = Levels("residual", np.zeros(len(frame), int), np.array([""], dtype=object))
     return Layout(parts or [(Diagonal, single)], subject)
 

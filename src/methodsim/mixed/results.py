@@ -118,7 +118,7 @@ class MixedFit:
     def resid(self) -> pd.Series:
         """The response less the fixed and the predicted random effects, which is R V⁻¹(y − Xb)."""
         point = self.solution.point
-        return self._by_row(point.blocks.multiply(point.R[None], point.K[:, -1:])[0, :, 0])
+        return self._by_row(point.blocks.multiply(point.R[None], point.K[:, -1:])[0])
 
     @cached_property
     def fittedvalues(self) -> pd.Series:
@@ -137,7 +137,7 @@ class MixedFit:
     def random_effects(self) -> dict[str, pd.DataFrame]:
         """For each grouping factor, the predicted effects (BLUPs) of its levels."""
         point, space = self.solution.point, self.solution.design.covariance
-        Py = self._by_row(point.K[:, -1]).to_numpy()
+        Py = self._by_row(point.K[:, -1:]).to_numpy()
         found: dict[str, pd.DataFrame] = {}
         for term, positions in zip(space.terms, space.positions, strict=True):
             sums = np.column_stack([np.bincount(term.group.codes, z * Py) for z in term.z.T])
@@ -237,6 +237,11 @@ class MixedFit:
             else f"{name} is estimated as zero."
             for name in self.boundary
         ]
+        if not self.solution.alone:
+            found.append(
+                "The likelihood has more than one peak; this is the highest maximum that was "
+                "found. The random terms and the residual structure compete for too few data."
+            )
         if self.aliased:
             found.append(f"Dropped, as they depend on other columns: {listing(self.aliased)}.")
         return found
@@ -280,8 +285,8 @@ class MixedFit:
         return self._inferences[options]
 
     def _by_row(self, values: np.ndarray) -> pd.Series:
-        rows = np.argsort(self.solution.point.blocks.order)
-        return pd.Series(self.solution.scale * values[rows], self.solution.design.index)
+        column = self.solution.point.blocks.restore(values)[:, 0]
+        return pd.Series(self.solution.scale * column, self.solution.design.index)
 
     def _response(self, y: Any) -> np.ndarray:
         design = self.solution.design
