@@ -11,3 +11,12 @@ studies:
       rho_X: [0.6, 0.8, 1.0]
       beta: [0.6, 0.5, 0.4, 0.3]   # a vector; to sweep it, give a list of lists
       R2_target: 0.5
+
+  concor:                    # blockmodels of networks with planted positions
+    replicates: 100          # methods: CONCOR's partition, and five rules for linking blocks
+    design:
+      nodes: 40
+      blocks: 4
+      imbalance: [1, 2, 4, 8]   # the largest block's size over the smallest's
+      pattern: [cohesive, core_periphery, hierarchy]
+      noise: 0.2             # the chance that a tie departs from the pattern

@@ -1,6 +1,7 @@
 """Files as people save them give the clean file's values, or a message that names the cause."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 SAVED = {
     "clean": CLEAN.encode(),
     "byte-order mark": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN).encode(),
     "old Mac lines": CLEAN.replace("\n", "\r").encode(),
     "German Excel": GERMAN.encode("cp1252"),
     "thousands": GERMAN.replace("1234", "1.234").encode(),

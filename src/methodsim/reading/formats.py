@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from methodsim.reading.sheet import FileOptions, Sheet
 from methodsim.reading.spelling import is_number
 
 MAX_BYTES = 500 * 2**20
+ROWS_AT_ONCE = 500  # few, or Python's garbage collector walks them again and again
 SAMPLE_ROWS = 200  # from which the separator and the header are told
 SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|sd|summe|gesamt|mittelwert):?")
 Line = tuple[int, list[str]]  # its number in the file, and its cells
@@ -45,7 +47,9 @@ def _text(path: Path, options: FileOptions) -> Sheet:
     text = from_path(path, cp_isolation=encodings, threshold=1).best()
     if text is None:
         raise InputError(f"{path} is not text in {listing(encodings)}; set `encoding`.")
-    stream = io.StringIO(str(text), newline="")
+    stream = io.StringIO(
+        normalize("NFC", str(text)), newline=""
+    )  # macOS writes ë as two characters
     sample = list(islice((line for line in stream if line.strip()), SAMPLE_ROWS))
     separator = _separator(sample)
     stream.seek(0)
@@ -93,7 +97,7 @@ def _workbook(path: Path, options: FileOptions) -> Sheet:
 def _cell(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return value.isoformat() if isinstance(value, datetime.date) else str(value)
+    return value.isoformat() if isinstance(value, datetime.date) else normalize("NFC", str(value))
 
 
 def _spss(path: Path, options: FileOptions) -> Sheet:
@@ -119,7 +123,7 @@ def _from_frame(path: Path, frame: pd.DataFrame, options: FileOptions) -> Sheet:
             dict.fromkeys(frame.select_dtypes("category"), object)
         ).items()
     ]
-    names = [str(name).strip() for name in frame.columns]
+    names = [_cell(name).strip() for name in frame.columns]
     return Sheet(path, names, columns, frame.index.to_numpy() + 1, options)
 
 
@@ -142,13 +146,13 @@ def _from_lines(path: Path, lines: Iterable[Line], options: FileOptions, separat
     numbers: list[int] = []
     chunks: list[list[pa.Array]] = [[] for _ in names]
     body = _body(path, chain(rest, filled), len(names), notes)
-    while chunk := list(islice(body, 1 + 200_000 // len(names))):
+    while chunk := list(islice(body, ROWS_AT_ONCE)):
         numbers += (number for number, _ in chunk)
         for pieces, cells in zip(chunks, zip(*(c for _, c in chunk), strict=True), strict=True):
-            pieces.append(pc.utf8_trim_whitespace(pa.array(cells, pa.string())))
+            pieces.append(pa.array(cells, pa.string()))
     if not numbers:
         raise InputError(f"{path} has a header but no rows.")
-    columns = [pa.concat_arrays(pieces) for pieces in chunks]
+    columns = [pc.utf8_trim_whitespace(pa.concat_arrays(pieces)) for pieces in chunks]
     first = next(column for column in columns if column[-1].as_py())
     word = first[-1].as_py()
     if (
@@ -199,13 +203,17 @@ def _body(path: Path, lines: Iterable[Line], width: int, notes: list[str]) -> It
     """The rows, all of one width. Lone remarks below an empty row at the end are footnotes."""
     remarks: list[Line] = []
     last = None
-    for number, cells in lines:
+    for line in lines:
+        number, cells = line
         apart = bool(remarks) or (last is not None and number > last + 1)
         last = number
-        if apart and width > 1 and " " in cells[0].strip() and not "".join(cells[1:]).strip():
-            remarks.append((number, cells))
+        if not apart and len(cells) == width:
+            yield line
             continue
-        for at, row in [*remarks, (number, cells)]:
+        if apart and width > 1 and " " in cells[0].strip() and not "".join(cells[1:]).strip():
+            remarks.append(line)
+            continue
+        for at, row in [*remarks, line]:
             if len(row) < width or "".join(row[width:]).strip():
                 raise InputError(
                     f"{path}: line {at} has {len(row)} cells, but the header has {width}."

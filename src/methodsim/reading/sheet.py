@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -185,4 +186,4 @@ class Sheet:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return normalize("NFKC", " ".join(name.split())).casefold()
