@@ -22,7 +22,11 @@ FEWEST_FOR_ML = 6  # values of every item
 
 
 def cfa(
-    items: Any, membership: pd.Series | Mapping[Any, Any], *, estimator: Estimator = "auto"
+    items: Any,
+    membership: pd.Series | Mapping[Any, Any],
+    *,
+    estimator: Estimator = "auto",
+    progress: bool = True,
 ) -> CFA:
     """Fit one factor to each dimension of `membership`, which maps item names to dimensions.
 
@@ -43,7 +47,7 @@ def cfa(
     data = as_items(frame if frame.columns.equals(assigned.index) else frame[assigned.index])
     if estimator == "auto":
         estimator = "WLSMV" if data.levels.min() < FEWEST_FOR_ML else "ML"
-    solution = _solve(model, data, estimator)
+    solution = _solve(model, data, estimator, progress)
 
     first = np.unique(factor, return_index=True)[1]
     signs = np.where(solution.loadings[first] < 0, -1, 1)
@@ -76,13 +80,13 @@ def _assigned(membership: Any, columns: pd.Index) -> pd.Series:
     return assigned
 
 
-def _solve(model: Model, items: Items, estimator: Estimator) -> Solution:
+def _solve(model: Model, items: Items, estimator: Estimator, progress: bool) -> Solution:
     values = items.values - np.nanmean(items.values, axis=1, keepdims=True)
     values /= np.sqrt(np.nanmean(values**2, axis=1, keepdims=True))
     matrix = pearson(values)[0]
     check_defined(items.names, matrix)
     if estimator == "ML":
-        return fit_ml(model, values)
+        return fit_ml(model, values, progress)
     margins = [
         margin_of(scores, codes if levels <= MOST_ORDINAL else None)
         for scores, codes, levels in zip(values, items.codes, items.levels, strict=True)

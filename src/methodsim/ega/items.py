@@ -1,7 +1,7 @@
 """What the estimators are given: a table of answers or a correlation matrix, checked."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
@@ -58,14 +58,32 @@ def as_items(data: Any) -> Items:
     # Only a scale that skips values is worth a closer look.
     spans = np.fmax.reduce(items.values, axis=1) - np.fmin.reduce(items.values, axis=1)
     suspects = np.flatnonzero((items.levels <= MOST_CATEGORIES) & (spans > items.levels))
-    strays = [(item, stray_codes(items.values[item])) for item in suspects]
-    if found := [f"{codes[0]:g} in {names[item]}" for item, codes in strays if len(codes)]:
+    if strays := stray_codes(items.values, suspects.tolist()):
+        found = [f"{codes[0]:g} in {names[item]}" for item, codes in strays.items()]
         message = f"Far from the other answers, yet analysed as answers: {listing(found)}."
         warnings.warn(message, stacklevel=4)
     return items
 
 
-def stray_codes(answers: np.ndarray) -> np.ndarray:
+def stray_codes(values: np.ndarray, suspects: Iterable[int]) -> dict[int, np.ndarray]:
+    """Likely missing-value codes of those `suspects` that have any; `values` has a row per item."""
+    far = {item: codes for item in suspects if len(codes := _far_values(values[item]))}
+    if not far:
+        return {}
+    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    for item, codes in far.items():
+        usual = values[item][~np.isin(values[item], codes)]
+        low[item], high[item] = np.nanmin(usual), np.nanmax(usual)
+    strays = {}
+    for item, codes in far.items():
+        # A lone 1 among 5s to 7s is an answer if most items reach down to 1.
+        on_scale = ((low <= codes[:, None]) & (codes[:, None] <= high)).mean(axis=1) >= 0.5
+        if not on_scale.all():
+            strays[item] = codes[~on_scale]
+    return strays
+
+
+def _far_values(answers: np.ndarray) -> np.ndarray:
     """A few whole numbers that lie further from the other values than those span, such as 99."""
     values = np.unique(answers[~np.isnan(answers)])
     steps = np.diff(values)

@@ -6,6 +6,7 @@ import numpy as np
 
 from methodsim.ega.correlations import to_unit_diagonal
 from methodsim.ega.factor_model import Model, Slope, Solution, invert, minimise
+from methodsim.ega.progress import counted
 from methodsim.errors import FitError
 
 MOST_EM_STEPS = 5000
@@ -52,7 +53,7 @@ class Moments:
         return deviance / self.n, precision, sums / self.n, products / self.n
 
 
-def fit_ml(model: Model, values: np.ndarray) -> Solution:
+def fit_ml(model: Model, values: np.ndarray, progress: bool) -> Solution:
     """`values` has a row per item, each with mean 0 and variance 1."""
     moments, p = Moments(values), len(values)
     mean, sample, saturated = _saturated(moments)
@@ -86,7 +87,7 @@ def fit_ml(model: Model, values: np.ndarray) -> Solution:
     x, discrepancy, information = minimise(evaluate, x)
     covariance = invert(information)
     if n_means:  # with gaps, only the observed information gives valid standard errors
-        covariance = invert(_hessian(lambda x: evaluate(x)[1]()[0], x))
+        covariance = invert(_hessian(lambda x: evaluate(x)[1]()[0], x, progress))
 
     centre, sigma = implied(x)
     variances, item = sigma.diagonal(), np.arange(p)
@@ -118,6 +119,9 @@ def _saturated(moments: Moments) -> tuple[np.ndarray, np.ndarray, float]:
     raise FitError("there are too many gaps: the items' covariances did not converge.")
 
 
-def _hessian(gradient: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
-    changes = np.array([gradient(x + step) for step in NUDGE * np.eye(len(x))]) - gradient(x)
+def _hessian(
+    gradient: Callable[[np.ndarray], np.ndarray], x: np.ndarray, progress: bool
+) -> np.ndarray:
+    steps, turns = NUDGE * np.eye(len(x)), counted(len(x), "standard errors", progress)
+    changes = np.array([gradient(x + steps[turn]) for turn in turns]) - gradient(x)
     return (changes + changes.T) / (2 * NUDGE)

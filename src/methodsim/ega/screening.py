@@ -71,9 +71,9 @@ def read_items(sheet: Sheet, positions: list[int], named: bool) -> pd.DataFrame:
 
 
 def refuse_strays(sheet: Sheet, items: pd.DataFrame) -> None:
-    strays = {name: stray_codes(answers.to_numpy()) for name, answers in items.items()}
-    if affected := [name for name, codes in strays.items() if len(codes)]:
-        answers, codes = items[affected[0]], strays[affected[0]]
+    if strays := stray_codes(items.to_numpy().T, range(items.shape[1])):
+        affected = items.columns[list(strays)].tolist()
+        answers, codes = items.iloc[:, min(strays)], strays[min(strays)]
         stray, usual = answers[answers.isin(codes)], answers[~answers.isin(codes)]
         others = f" Such values are also in {listing(affected[1:], 5)}." * (len(affected) > 1)
         raise InputError(

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from support import scores
+
+from methodsim import InputError, ega
+from methodsim.ega import factors
+from methodsim.ega.study import Cell, score, simulate, study
+
+
+def test_data_have_the_cells_population():
+    cell = Cell(N=40_000, factors=2, items_per_factor=2, loading=0.8, factor_correlation=0.5)
+    expected = 0.32 + 0.32 * np.kron(np.eye(2), np.ones((2, 2))) + 0.36 * np.eye(4)
+    assert np.cov(simulate(cell, np.random.default_rng(0)).T) == pytest.approx(expected, abs=0.02)
+    cut = simulate(cell.model_copy(update={"categories": 4}), np.random.default_rng(0))
+    assert np.bincount(cut.ravel()) / cut.size == pytest.approx([0, *[0.25] * 4], abs=0.01)
+    assert ega.fit(cut).correlations.to_numpy() == pytest.approx(expected, abs=0.02)
+
+
+# The share of 500 simulated datasets in which EGAnet 2.5.0 finds the four factors.
+@pytest.mark.parametrize(
+    ("categories", "correlation", "N", "share"),
+    [(0, 0.2, 100, 1), (0, 0.7, 100, 0.834), (2, 0.7, 100, 0.426), (2, 0.7, 500, 0.984)],
+)
+def test_accuracy_is_eganets(categories, correlation, N, share):
+    design = {"categories": categories, "factor_correlation": correlation, "N": N}
+    table = scores("ega", design, ["ega"], 100)
+    se = np.sqrt(share * (1 - share) * (1 / 500 + 1 / 100))
+    assert (table.status == "ok").all()
+    assert table.correct.mean() == pytest.approx(share, abs=max(4 * se, 0.02))
+
+
+def test_every_rule_is_scored_from_one_set_of_solutions(monkeypatch):
+    calls, solve = [], factors.solutions
+    monkeypatch.setattr(factors, "solutions", lambda *given: calls.append(1) or solve(*given))
+    table = scores("ega", {"N": 2000, "factors": 3}, list(study.methods), 2).set_index("method")
+    assert len(calls) == 2 and set(table.index) == set(study.methods)
+    assert (table.drop(["vss1", "vss2"]).correct == 1).all()
+    assert table.ARI.dropna().to_dict() == {"ega": 1}
+    assert set(table.at_cap.dropna().index) == set(factors.RULES)
+
+
+def test_unassigned_items_are_not_a_dimension_of_their_own():
+    output = {"count": 1, "labels": np.array([0, 0, 1, 1])}
+    found = score(output, None, Cell(factors=2, items_per_factor=2))
+    assert found == pytest.approx(
+        {"correct": False, "error": -1, "absolute_error": 1, "ARI": 4 / 7}
+    )
+
+
+def test_a_rule_without_candidates_fails_alone():
+    table = scores("ega", {"factors": 1, "items_per_factor": 4}, ["bic", "vss2"], 1)
+    assert dict(zip(table.method, table.status, strict=True)) == {"bic": "ok", "vss2": "failed"}
+
+
+@pytest.mark.parametrize(
+    ("design", "message"),
+    [
+        ({"categories": 1}, "categories is 1"),
+        ({"factor_correlation": -0.5}, "cannot all have"),
+        ({"factors": 1, "items_per_factor": 2}, "must be from 3"),
+        ({"N": 10**8}, "above 50,000,000"),
+        ({"factors": 9}, "max_factors is 8"),
+    ],
+)
+def test_impossible_cells_are_refused(design, message):
+    with pytest.raises(InputError, match=message):
+        scores("ega", design, ["bic"], 1)
