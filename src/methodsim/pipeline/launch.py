@@ -1,5 +1,6 @@
 """Everything that the Snakefile needs from Snakemake's own objects, in one place."""
 
+import heapq
 import signal
 import sys
 from dataclasses import dataclass
@@ -36,9 +37,7 @@ class Run:
 
         signal.signal(signal.SIGINT, interrupt)
         if self.workflow.local_exec:
-            # The limit of 100 jobs a second protects a queue. Without one, it only costs: every
-            # round of scheduling starts a timer thread, and each of those another round.
-            self.workflow.scheduler.job_rate_limiter = None
+            _streamline(self.workflow.scheduler, self.workflow.dag, self.workflow.cores)
 
     def end(self) -> None:
         if self.console.names() and not self.console.everything():  # else the rule `index` has run
@@ -58,3 +57,23 @@ def launch(workflow: Any) -> Run:
     if workflow.is_main_process and not (output.dryrun or output.verbose):
         console.attach(logger)
     return Run(plan, console, workflow)
+
+
+def _streamline(scheduler: Any, dag: Any, cores: int) -> None:
+    """Keep the cost of scheduling a local job from growing with the number of jobs."""
+
+    class Streamlined(type(scheduler)):  # type: ignore[misc]
+        @property
+        def open_jobs(self) -> list[Any]:
+            # Snakemake would weigh every waiting job anew whenever one has finished.
+            return heapq.nlargest(2 * cores, dag.ready_jobs, key=dag.priority)
+
+        @property
+        def remaining_jobs(self) -> list[Any]:
+            # Needed only to check, once none is ready, that none was forgotten.
+            return [] if dag.ready_jobs else super().remaining_jobs
+
+    scheduler.__class__ = Streamlined
+    # The limit of 100 jobs a second protects a queue. Without one it only costs: every round of
+    # scheduling starts a timer thread, and each of those another round.
+    scheduler.job_rate_limiter = None
