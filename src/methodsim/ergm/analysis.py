@@ -18,7 +18,7 @@ from methodsim.networks import Network
 from methodsim.reading import read_sheet
 from methodsim.reading.networks import NetworkOptions, read_edge_list
 from methodsim.reporting.parts import Note, Part, Plot, Table
-from methodsim.settings import Settings
+from methodsim.settings import Settings, validate
 
 MAX_MODELS = 12
 
@@ -64,7 +64,8 @@ class Options(NetworkOptions):
             model = {"terms": model} if isinstance(model, str) else model
             if not isinstance(model, Mapping):
                 return model
-            return {"name": model.get("terms", "model") if name is None else name, **model}
+            name = model.get("terms", "model") if name is None else name
+            return validate(ModelOptions, {"name": name, **model}, str(model.get("name", name)))
 
         if isinstance(value, Mapping) and "terms" not in value:
             return [entry(model, name) for name, model in value.items()]

@@ -5,6 +5,7 @@ step usually proves that the MLE exists (see `kernels.newton_step`); if not, `ex
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ TOLERANCE = 1e-16  # estimates and standard errors are good to about 1e-8
 REFIT_TOLERANCE = 1e-8  # as good for estimates, which take one step more than the errors
 TRIAL_STEPS = 12  # before asking whether there is anything to converge to
 MOST_STEPS = 300
-FLAT = 1e-12  # an eigenvalue of the statistics' correlations that is taken for 0
+FLAT = 2e-12  # an eigenvalue of the statistics' correlations that is taken for 0
+NEARLY_FLAT = 1e-9  # below it, too few digits are left to tell which terms diverge
 
 
 class Solution(NamedTuple):
@@ -55,11 +57,11 @@ class Likelihood:
         deviations = np.sqrt(abs(self.spread.diagonal()))
         self.scale = np.where(deviations > 1e-7 * space.spans, deviations, np.inf)
 
-    def flat_directions(self, scale: np.ndarray | None = None) -> np.ndarray:
+    def flat_directions(self, scale: np.ndarray | None = None, below: float = FLAT) -> np.ndarray:
         """Orthonormal columns, in units of `scale`: where the likelihood does not change."""
         scale = self.scale if scale is None else scale
         values, vectors = np.linalg.eigh(self.spread / scale / scale[:, None])
-        return vectors[:, values < FLAT * len(values)]
+        return vectors[:, values < below]
 
     def check_identified(self, labels: Sequence[str]) -> None:
         if constant := [x for x, scale in zip(labels, self.scale, strict=True) if scale == np.inf]:
@@ -67,12 +69,17 @@ class Likelihood:
                 f"{listing(constant)} cannot be estimated: "
                 "every possible graph on these nodes has the same value of it."
             )
+        if not (nearly := self.flat_directions(below=NEARLY_FLAT)).size:
+            return
         if (flat := self.flat_directions()).size:
-            aliased = [x for x, moves in zip(labels, _moves(flat), strict=True) if moves]
             raise InputError(
-                f"{listing(aliased)} cannot be told apart: in every possible graph on these "
-                "nodes, one follows from the rest. Drop one of them."
+                f"{listing(compress(labels, _moves(flat, 1e-6)))} cannot be told apart: in every "
+                "possible graph on these nodes, one follows from the rest. Drop one of them."
             )
+        raise InputError(
+            f"{listing(compress(labels, _moves(nearly, 0.01)))} can hardly be told apart. "
+            "Centre the numeric attributes, or drop a term."
+        )
 
     def maximum(self) -> Solution | None:
         """None if there is no finite MLE. The model must be identified."""
@@ -103,9 +110,11 @@ class Likelihood:
         flat = limit.flat_directions(self.scale)
         stiff = flat * self.scale[:, None]
         params, cov, llf = limit._finish(self._start(np.zeros((1, len(flat)))), stiff @ stiff.T)
-        for j in np.flatnonzero(_moves(flat)):
+        for j in np.flatnonzero(_moves(flat, 1e-9)):
             up = np.eye(len(params))[j]
             signs = [sign for sign in (1, -1) if cone.allows(sign * up)]
+            if not signs:  # it moved only by rounding
+                continue
             if len(signs) == 2:  # by convention, the side on which its own statistic is extreme
                 signs = [sign for sign in signs if cone.on_face(sign * up).all()]
             params[j] = signs[0] * np.inf if signs else np.nan
@@ -167,6 +176,6 @@ class Likelihood:
         return Solution(climb.theta[0], climb.cov[0], float(climb.llf[0]))
 
 
-def _moves(flat: np.ndarray) -> np.ndarray:
+def _moves(flat: np.ndarray, least: float) -> np.ndarray:
     """Which parameters change along some flat direction."""
-    return np.linalg.norm(flat, axis=1) > 1e-6
+    return np.linalg.norm(flat, axis=1) > least

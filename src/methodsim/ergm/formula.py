@@ -17,7 +17,7 @@ SIZE = ("size", "n")  # ergmito calls it n
 ALIASES = {"triangles": "triangle", "ttriad": "ttriple", "ctriad": "ctriple"}
 EXAMPLES = {"nothing": "", "count": "(2)", "decay": "(0.5, fixed=TRUE)"}
 KEYWORDS = {"count": ("k", "d"), "decay": ("decay",)}
-QUOTED_OR_MARK = re.compile(r"""("[^"]*"|'[^']*')|[:~\n\r]""")
+QUOTED_OR_MARK = re.compile(r"""("[^"]*"|'[^']*')|[:~#\n\r]""")
 
 
 def parse(formula: str, directed: bool) -> tuple[Term, ...]:
@@ -39,9 +39,9 @@ def check_terms(terms: tuple[Term, ...]) -> None:
 
 @lru_cache(maxsize=256)
 def _parse(formula: str, directed: bool) -> tuple[Term, ...]:
-    # Python has no operator ":", but "@" binds as it does.
+    # Python has no operator ":", but "@" binds as it does. A "#" must not hide what follows.
     text = re.sub(r"^\s*[\w.]*\s*~", "", formula)
-    text = QUOTED_OR_MARK.sub(lambda m: m[1] or {":": "@", "~": "?"}.get(m[0], " "), text)
+    text = QUOTED_OR_MARK.sub(lambda m: m[1] or {":": "@", "~": "?", "#": "?"}.get(m[0], " "), text)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text.strip(), mode="eval").body

@@ -8,7 +8,7 @@ from methodsim.compiled import kernel
 
 CLIMBING, PROVEN, LEVEL, STUCK = 0, 1, 2, 3  # the states of a fit
 NEGLIGIBLE = -60.0  # the log of a relative probability that no sum can notice
-LONGEST_STEP = 4.0  # in standard deviations of a graph's log weight
+LONGEST_STEP = 4.0  # in standard deviations of a graph's log weight; or θ's own length
 
 
 @kernel
@@ -185,7 +185,7 @@ def newton_step(
             climbing += states[f] == CLIMBING
             continue
         llf[f] = height
-        gain = reach = spread = length = 0.0
+        gain = reach = spread = length = distance = 0.0
         for i in range(k):
             steps[f, i] = 0.0
             for j in range(k):
@@ -197,9 +197,11 @@ def newton_step(
         for i in range(k):
             for j in range(k):
                 length += steps[f, i] * metric[i, j] * steps[f, j]
+                distance += theta[f, i] * metric[i, j] * theta[f, j]
+        longest = max(LONGEST_STEP * LONGEST_STEP, distance)  # squared, as `length` is
         for i in range(k):
-            if length > LONGEST_STEP * LONGEST_STEP:
-                steps[f, i] *= LONGEST_STEP / math.sqrt(length)
+            if length > longest:
+                steps[f, i] *= math.sqrt(longest / length)
             theta[f, i] += steps[f, i]
         if gain < tolerance and reach < 0.1:
             states[f] = PROVEN if rounding * spread * spread < 0.1 else LEVEL

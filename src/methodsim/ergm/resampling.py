@@ -35,7 +35,7 @@ def bootstrap(fit: Fit, n: int = 1000, seed: int | np.random.Generator | None = 
         withheld = (
             f"The bootstrap's intervals are withheld: {lost:,} of {n:,} resamples have no finite "
             "MLE. When over a fifth are lost, the rest vary too little, so the standard errors are "
-            "too small and 95% intervals cover about 76%."
+            "too small and 95% intervals cover as little as 76%."
         )
         warnings.warn(withheld, stacklevel=2)
     return Bootstrap(fit.params, pd.DataFrame(estimates, columns=fit.params.index), n, withheld)

@@ -47,7 +47,7 @@ class Draw(Settings):
             raise ValueError("the probabilities of the levels must sum to 1")
         return self
 
-    @cached_property
+    @property
     def names(self) -> np.ndarray:
         """The levels, sorted; as numbers if they all are."""
         names = np.array(sorted(self.levels or ()))

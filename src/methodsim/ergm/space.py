@@ -10,23 +10,25 @@ import numpy as np
 
 from methodsim.ergm import enumeration, graphs
 from methodsim.ergm.model import Group, Model
-from methodsim.ergm.supports import Grid, Moments, Table
+from methodsim.ergm.supports import Grid, Moments, Packed, Table
 from methodsim.ergm.terms import Term, dependent, structural, tie_weights
 from methodsim.errors import InputError, listing
 
 MAX_TIES = 30  # 6 directed nodes, or 8 undirected
 MAX_GRID_TIES = 21  # 5 directed nodes, or 7 undirected
 MAX_VISITS = 2**37  # graphs, after symmetry: about ten minutes
-MAX_NUMBERS = 80_000_000  # in a model's tables, and in those kept for later fits: 640 MB
+MAX_BYTES = 700_000_000  # of a model's tables, and of those kept for later fits
 MAX_ROWS = 5_000_000  # of one table
+MAX_NUMBERS = 40_000_000  # likewise
+PACKED_FROM = 100_000  # rows
 
-_tables: dict[Any, Table] = {}  # the most recently used comes last
+_tables: dict[Any, Table | Packed] = {}  # the most recently used comes last
 
 
 class Share(NamedTuple):
     """Network owners[e] holds counts[e] copies of the support's blocks[e], sorted by block."""
 
-    support: Table | Grid
+    support: Table | Packed | Grid
     owners: np.ndarray
     blocks: np.ndarray
     counts: np.ndarray
@@ -80,11 +82,11 @@ def space_of(model: Model) -> Space:
     check_sizes(model.terms, [group.size for group in model.groups])
     shares: list[Share] = []
     listed: list[tuple[int, graphs.Pattern, np.ndarray]] = []
-    room = MAX_NUMBERS
+    room = MAX_BYTES
     for group in model.groups:
         if group.size > 1 and not dependent(model.terms, group.size):
             shares.append(_dyads(model.terms, group, room))
-            room -= _numbers(shares[-1].support) + 4 * len(shares[-1].owners)
+            room -= _dyad_bytes(model.terms, shares[-1].blocks[-1] + 1)
             continue
         kinds = alike(model.terms, group)
         weights = np.array([kind.weights for kind in kinds])
@@ -170,6 +172,10 @@ def _dyad_states(terms: tuple[Term, ...], size: int) -> np.ndarray:
     return plain * [term.multiplier(size) for term in terms]
 
 
+def _dyad_bytes(terms: tuple[Term, ...], blocks: int) -> int:
+    return 8 * blocks * ((4 if terms[0].directed else 2) * (len(terms) + 1) + 4)
+
+
 def _dyads(terms: tuple[Term, ...], group: Group, room: int) -> Share:
     """Independent dyads: a block per pair of node types, or per dyad if types are many."""
     size, members, values = group
@@ -182,11 +188,10 @@ def _dyads(terms: tuple[Term, ...], group: Group, room: int) -> Share:
     type_pairs = len(types) * (len(types) + 1) // 2
     few = type_pairs <= max(pairs, min(len(members) * pairs, 2**22 // len(members)))
     n_blocks = type_pairs if few else len(members) * pairs
-    numbers = n_blocks * ((2 + 2 * terms[0].directed) * (len(terms) + 1) + 4)
-    if numbers > room:
+    if (needed := _dyad_bytes(terms, n_blocks)) > room:
         raise InputError(
             f"the attributes make {n_blocks:,} kinds of dyad in the networks of {size:,} nodes, "
-            f"which take {numbers * 8e-9:.1f} GB; the limit is {MAX_NUMBERS * 8e-9:.2f} GB in "
+            f"which take {needed / 1e9:.1f} GB; the limit is {MAX_BYTES / 1e9:g} GB in "
             "all. Round the numeric attributes."
         )
     if few:
@@ -225,7 +230,8 @@ def _numeric(terms: Sequence[Term], size: int) -> list[str]:
 def _structural_rows(terms: tuple[Term, ...], size: int) -> int:
     plain = tuple(term for term in terms if term.scope != "tie")
     pattern = graphs.pattern(np.zeros((size, size, len(plain))), terms[0].directed)
-    return _table(plain, size, pattern, MAX_NUMBERS).rows.shape[1]
+    table = _table(plain, size, pattern)
+    return len(table.counts) if isinstance(table, Packed) else table.rows.shape[1]
 
 
 def _listed(
@@ -235,9 +241,12 @@ def _listed(
     if large := [(n, pattern) for n, pattern, _ in wanted if len(pattern.weights) > MAX_GRID_TIES]:
         check_visits([pattern for _, pattern in large])
         _check_numeric(terms, large, room)
-    for size, pattern, owners in wanted:
-        table = _table(terms, size, pattern, room)
-        room -= _numbers(table)
+    for done, (size, pattern, owners) in enumerate(wanted, 1):
+        table = _table(terms, size, pattern)
+        room -= table.nbytes
+        # The sizes ascend, so a rest that is far too large shows with its first table.
+        if table.nbytes * (len(wanted) - done) > 3 * room:
+            raise _too_many_rows(terms, size, f"There are {len(wanted)} patterns of attributes. ")
         yield Share(table, owners, np.zeros(len(owners), int), np.ones(len(owners)))
 
 
@@ -254,34 +263,35 @@ def _check_numeric(
             repeats = np.unique(whole[whole != 0], return_counts=True)[1]
             rows *= min(abs(whole).sum() + 1.0, (repeats + 1.0).prod())
         rows *= _structural_rows(terms, size) if rows <= MAX_ROWS else 1
-        room -= int(min(rows, MAX_ROWS)) * (len(terms) + 1)
+        room -= int(min(rows, MAX_ROWS)) * (len(terms) + 5)  # packed
         if rows > MAX_ROWS or room < 0:
-            raise _too_many_rows(terms, size, f"With {listing(names)}, up to {rows:.1g} may. ")
+            raise _too_many_rows(terms, size, f"With {listing(names)}, some {rows:.1g} may. ")
 
 
-def _table(terms: tuple[Term, ...], size: int, pattern: graphs.Pattern, room: int) -> Table:
+def _table(terms: tuple[Term, ...], size: int, pattern: graphs.Pattern) -> Table | Packed:
     key = terms, size, pattern.weights.tobytes()
-    most_rows = min(MAX_ROWS, room // (len(terms) + 1))
-    table = _tables.pop(key, None)
-    if table is None and (found := enumeration.tabulate(terms, size, pattern, most_rows)):
-        table = Table(found[0][None], np.log(found[1])[None])
-        kept = _numbers(table) + sum(map(_numbers, _tables.values()))
-        while kept > MAX_NUMBERS or len(_tables) > 500:
-            kept -= _numbers(_tables.pop(next(iter(_tables))))
-    if table is None or table.rows.shape[1] > most_rows:
-        raise _too_many_rows(terms, size, "")
+    if (table := _tables.pop(key, None)) is None:
+        found = enumeration.tabulate(terms, size, pattern, _most_rows(terms))
+        if found is None:
+            raise _too_many_rows(terms, size, "")
+        rows, counts = found
+        short = len(rows) < PACKED_FROM
+        table = Table(rows[None], np.log(counts)[None]) if short else Packed.of(rows, counts)
+        kept = table.nbytes + sum(each.nbytes for each in _tables.values())
+        while _tables and (kept > MAX_BYTES or len(_tables) > 500):
+            kept -= _tables.pop(next(iter(_tables))).nbytes
     _tables[key] = table
     return table
 
 
-def _numbers(table: Any) -> int:
-    return table.rows.size + table.log_counts.size
+def _most_rows(terms: Sequence[Term]) -> int:
+    return min(MAX_ROWS, MAX_NUMBERS // len(terms))
 
 
 def _too_many_rows(terms: Sequence[Term], size: int, detail: str) -> InputError:
     ties = graphs.n_ties(size, terms[0].directed)
     return InputError(
         f"too many of the 2^{ties} graphs on {size} nodes differ in their statistics to be held "
-        f"in memory. {detail}The limit is {MAX_ROWS:.0g} a network and {MAX_NUMBERS * 8e-9:.2f} GB "
-        "in all. Use fewer terms, or fewer and categorical attributes."
+        f"in memory. {detail}The limit is {_most_rows(terms):,} a network and {MAX_BYTES / 1e9:g} "
+        "GB in all. Use fewer terms, or fewer and categorical attributes."
     )

@@ -1,7 +1,8 @@
-"""Two ways to hold the statistics of every graph that a network could have been.
+"""Ways to hold the statistics of every graph that a network could have been.
 
 A support has *blocks*, each one independent unit: a dyad, or a whole network. `Table` lists each
-block's distinct rows. `Grid` serves networks whose attributes would make those lists long and
+block's distinct rows, and `Packed` a long such list.
+`Grid` serves networks whose attributes would make those lists long and
 all different, and needs no memory per network.
 """
 
@@ -11,11 +12,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from methodsim.ergm import enumeration, graphs, kernels
 from methodsim.ergm.terms import Term, dependent
 
 BLOCKS_AT_ONCE = 64
+ROWS_AT_ONCE = 8192
 Distribution = tuple[np.ndarray, np.ndarray]  # attainable values, and their probabilities
 
 
@@ -31,6 +34,10 @@ class Moments(NamedTuple):
 class Table:
     rows: np.ndarray  # (blocks, rows, terms)
     log_counts: np.ndarray  # (blocks, rows); −∞ leaves a row out
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.log_counts.nbytes
 
     @cached_property
     def spans(self) -> np.ndarray:
@@ -62,6 +69,53 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Packed:
+    """A table of one block in about a byte per number, which is unpacked for each use."""
+
+    columns: list[tuple[np.ndarray, np.ndarray]]  # each row's position in the distinct values
+    counts: np.ndarray
+    spans: np.ndarray
+    kept: np.ndarray | None = None  # packed bits: the rows that remain, if not all
+
+    @classmethod
+    def of(cls, rows: np.ndarray, counts: np.ndarray) -> "Packed":
+        found = (pd.factorize(column) for column in rows.T)
+        columns = [(at.astype(np.min_scalar_type(len(values))), values) for at, values in found]
+        spans = np.array([np.ptp(np.append(values, 0)) for _, values in columns])
+        return cls(columns, counts.astype(np.int32), spans)
+
+    @property
+    def nbytes(self) -> int:
+        return self.counts.nbytes + sum(at.nbytes + values.nbytes for at, values in self.columns)
+
+    def add_moments(
+        self, weights: np.ndarray, theta: np.ndarray, states: np.ndarray, sums: Moments
+    ) -> None:
+        self._table().add_moments(weights, theta, states, sums)
+
+    def extremes(self, direction: np.ndarray) -> np.ndarray:
+        return self._table().extremes(direction)
+
+    def face(self, direction: np.ndarray, tolerance: float) -> list[tuple["Packed", np.ndarray]]:
+        ((table, blocks),) = self._table().face(direction, tolerance)
+        return [(replace(self, kept=np.packbits(table.log_counts[0] > -np.inf)), blocks)]
+
+    def distributions(self, theta: np.ndarray, block: int) -> list[Distribution]:
+        p = self._table().distributions(theta, block)[0][1]
+        return [(values, np.bincount(at, p)) for at, values in self.columns]
+
+    def _table(self) -> Table:
+        rows, log_counts = np.empty((len(self.counts), len(self.columns))), np.log(self.counts)
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            piece = slice(start, start + ROWS_AT_ONCE)
+            for j, (at, values) in enumerate(self.columns):
+                rows[piece, j] = values.take(at[piece])
+        if self.kept is not None:
+            log_counts[np.unpackbits(self.kept, count=len(rows)) == 0] = -np.inf
+        return Table(rows[None], log_counts[None])
+
+
+@dataclass(frozen=True)
 class Grid:
     """All graphs of one size as a matrix: a row per state of half the dyads, a column for the rest.
 
@@ -86,12 +140,15 @@ class Grid:
     ) -> None:
         classes, order = self._classes(), self._separable + self._dependent
         for f in np.flatnonzero((states == kernels.CLIMBING) & weights.any(axis=1)):
-            # Far from the MLE a sum may vanish. Its NaN makes Newton's method step back.
-            with np.errstate(all="ignore"):
-                log_z, mean, cov = self._moments(classes, weights[f], theta[f])
+            log_z, mean, cov, vanished = self._moments(classes, weights[f], theta[f])
             sums.log_z[f] += log_z
             sums.mean[f, order] += mean
             sums.cov[f][np.ix_(order, order)] += cov
+            one = slice(f, f + 1)
+            for block in vanished:
+                own = Moments(*(part[one] for part in sums))
+                table = self._listed(classes, block)
+                table.add_moments(weights[one, block : block + 1], theta[one], states[one], own)
 
     def extremes(self, direction: np.ndarray) -> np.ndarray:
         best, classes = np.zeros((len(self.weights), len(self.terms))), self._classes()
@@ -174,6 +231,16 @@ class Grid:
         weights = self.weights[blocks][..., self._separable].mT
         return [weights[..., place] @ bits + shared for place, bits, shared in self._halves]
 
+    def _listed(self, classes: np.ndarray, block: int) -> Table:
+        """One block with a row for every graph."""
+        (high,), (low,) = self._sides(np.array([block]))
+        i, j = np.nonzero(classes < len(self._rows))
+        rows = np.zeros((1, len(i), len(self.terms)))
+        for column, *halves in zip(self._separable, high, low, strict=True):
+            rows[0, :, column] = halves[0][i] + halves[1][j]
+        rows[0][:, self._dependent] = self._rows[classes[i, j]]
+        return Table(rows, np.zeros(rows.shape[:2]))
+
     def _scores(
         self, classes: np.ndarray, direction: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -188,13 +255,16 @@ class Grid:
 
     def _moments(
         self, classes: np.ndarray, weights: np.ndarray, theta: np.ndarray
-    ) -> tuple[float, np.ndarray, np.ndarray]:
-        """Weighted sums over blocks, with the separable terms first."""
+    ) -> tuple[float, np.ndarray, np.ndarray, list[int]]:
+        """Weighted sums over blocks, with the separable terms first.
+
+        They omit the blocks returned last, where u, C and v pull so far apart that uᵀCv underflows.
+        """
         rows, p = self._rows, len(self._separable)
         factors, top = relative(rows @ theta[self._dependent])
         plain, *marked = (np.append(f, 0).take(classes) for f in (factors, *(factors * rows.T)))
         k = p + len(marked)
-        log_z, mean, cov = 0.0, np.zeros(k), np.zeros((k, k))
+        log_z, mean, cov, vanished = 0.0, np.zeros(k), np.zeros((k, k)), []
         present = np.flatnonzero(weights)
         for start in range(0, len(present), BLOCKS_AT_ONCE):
             blocks = present[start : start + BLOCKS_AT_ONCE]
@@ -202,7 +272,9 @@ class Grid:
             (u, top_u), (v, top_v) = (relative(theta[self._separable] @ s) for s in (high, low))
             by_row = u * (v @ plain.T)
             z = by_row.sum(axis=1, keepdims=True)
-            z[z < 1e-250] = np.nan
+            lost = z[:, 0] < 1e-250
+            vanished += blocks[lost].tolist()
+            w[lost], z[lost] = 0, 1
             log_z += w @ (np.log(z) + top + top_u + top_v)[:, 0]
             u /= z
             for side, margin in (high, by_row / z), (low, v * (u @ plain)):
@@ -223,9 +295,9 @@ class Grid:
                 )
             by_class = np.bincount(classes.ravel(), (wu.T @ v).ravel(), len(rows))[: len(rows)]
             mean[p:] += sums.sum(axis=1)
-            cov[p:, p:] += (rows.T * (by_class * factors)) @ rows - (sums / w) @ sums.T
+            cov[p:, p:] += (rows.T * (by_class * factors)) @ rows - (sums / (w + lost)) @ sums.T
         cov[p:, :p] = cov[:p, p:].T
-        return log_z, mean, cov
+        return log_z, mean, cov, vanished
 
 
 def relative(log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
