@@ -109,6 +109,7 @@ def test_choice_of_columns(run, items):
     tables, said = run(items.assign(town="Oslo"), columns=["Q4", "q?"], exclude="q9")
     assert list(tables["membership"].index) == [f"q{j}" for j in (4, 0, 1, 2, 3, 5, 6, 7, 8)]
     assert "Left out" not in said
+    assert "id looks like an ID" in run(items.assign(id=items.index), columns="*")[1]
 
 
 def test_an_undeclared_99_stops_the_run_until_it_is_explained(run, items):

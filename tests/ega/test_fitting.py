@@ -96,6 +96,10 @@ def test_an_isolated_item_lowers_gamma_unless_that_is_given():
 def test_one_factor_is_one_dimension(simulated):
     result = ega.fit(simulated(factors=1, items=10))
     assert result.unidimensional and (result.membership == 1).all() and result.tefi == 0
+    matrix = np.full((6, 6), 0.5)
+    matrix[0] = matrix[:, 0] = 0.01
+    np.fill_diagonal(matrix, 1)
+    assert "without an edge: V1" in ega.fit(matrix, n=500).summary()
 
 
 @pytest.mark.parametrize("matrix", [np.eye(4), 0.02 + 0.98 * np.eye(4)])

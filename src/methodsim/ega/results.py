@@ -43,8 +43,10 @@ class Structure:
         text = f"{_count(self.n_dimensions, 'dimension')} in a network of {size}"
         text += ", by the unidimensionality check" * self.unidimensional
         text += f" (TEFI {self.tefi:z.3f})." if self.n_dimensions else "."
-        alone = self.membership.index[self.membership.isna()]
-        return f"{text} Unassigned: {listing(alone)}." if len(alone) else text
+        items, unassigned = self.membership.index, self.membership.isna().to_numpy()
+        adopted = ~unassigned & ~self.network.to_numpy().any(axis=0)
+        text += f" Unassigned: {listing(items[unassigned])}." * bool(unassigned.any())
+        return text + f" In it without an edge: {listing(items[adopted])}." * bool(adopted.any())
 
     def summary(self) -> str:
         groups = self.membership.groupby(self.membership).groups

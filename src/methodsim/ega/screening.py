@@ -49,8 +49,11 @@ def read_items(sheet: Sheet, positions: list[int], named: bool) -> pd.DataFrame:
     for position in positions:
         name = sheet.names[position] or f"column {position + 1}"
         answers = sheet.numbers(position) if named or sheet.is_numeric(position) else None
-        fault = "text" if answers is None else _fault(answers, named)
-        if fault and named:
+        fault = "text" if answers is None else _fault(answers)
+        if named and fault == "an ID":
+            _warn(f"{name} looks like an ID. It was analysed, since `columns` lists it.")
+            fault = ""
+        if named and fault:
             raise InputError(f"{sheet.path}: {name!r} is {fault}. Take it out of `columns`.")
         if fault:
             left_out.append(f"{name} ({fault})")
@@ -128,14 +131,12 @@ def _positions(sheet: Sheet, names: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _fault(answers: pd.Series, named: bool) -> str:
+def _fault(answers: pd.Series) -> str:
     given = answers.dropna().to_numpy()
     if not len(given):
         return "empty"
     if given.min() == given.max():
         return "constant"
-    if named:
-        return ""
     if not answers.name:
         return "without a name"
     distinct = np.unique(given)
