@@ -20,3 +20,13 @@ studies:
       imbalance: [1, 2, 4, 8]   # the largest block's size over the smallest's
       pattern: [cohesive, core_periphery, hierarchy]
       noise: 0.2             # the chance that a tie departs from the pattern
+
+  ega:                       # how many dimensions has a questionnaire?
+    replicates: 30
+    methods: [ega, kaiser, parallel_pca, parallel_paf, map, bic]
+    design:
+      N: [100, 250, 1000]
+      factors: 4
+      items_per_factor: 5
+      factor_correlation: [0.2, 0.7]
+      categories: 0          # continuous items; 2 for binary, 5 for a five-point scale
