@@ -1,6 +1,7 @@
 # ergmito on the networks that benchmarks/ergm.py wrote.
 source("benchmarks/r/timing.R")
 suppressMessages(library(ergmito))
+options(warn = -1)  # it warns of the boundary whenever one network is empty
 
 data <- jsonlite::read_json(file.path(folder, "data.json"))
 nets <- lapply(data$networks, function(rows) do.call(rbind, lapply(rows, unlist)))

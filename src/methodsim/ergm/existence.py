@@ -1,4 +1,4 @@
-"""Whether the MLE exists, from the geometry of the sample space (Geyer 2009; Rinaldo et al. 2009).
+"""Whether the MLE exists, from the geometry of the sample space.
 
 It does not when the likelihood never falls along some direction d: when d·(g(y) − g(y_i)) ≤ 0
 for every network i and graph y, and not always 0. That is a linear programme with a constraint

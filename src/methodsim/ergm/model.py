@@ -74,9 +74,10 @@ class Model:
             table[members] = structural(self.terms, y)
             for j, term in enumerate(self.terms):
                 if term.scope == "tie":
-                    x = values[..., j, None]
-                    weights = tie_weights([term], size, x[:, :, None], x[:, None])[..., 0]
-                    table[members, j] = (weights * y).sum(axis=(1, 2)) / (2 - self.directed)
+                    network, sender, receiver = np.nonzero(y)
+                    ends = values[network, sender, j, None], values[network, receiver, j, None]
+                    sums = np.bincount(network, tie_weights([term], size, *ends)[:, 0], len(y))
+                    table[members, j] = sums if self.directed else sums / 2
         return table
 
 

@@ -72,7 +72,8 @@ def as_sample(networks: Any, attributes: Any, directed: bool | None) -> Sample:
     stacks = {}
     for size in np.unique(sizes).tolist():
         members = np.flatnonzero(sizes == size).tolist()
-        values = np.array([found[i].matrix for i in members])
+        matrices = [found[i].matrix for i in members]
+        values = np.array(matrices) if len(matrices) > 1 else matrices[0][None]  # it may be huge
         stacks[size] = ties = values == 1
         faults = (values != ties) | (ties & np.eye(size, dtype=bool))
         if not directed:

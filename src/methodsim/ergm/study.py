@@ -130,7 +130,7 @@ study = Study(
     score=score,
     metrics={
         "mle_exists": Metric("Share of replicates whose MLE exists"),
-        "resamples_lost": Metric("Share of resamples without a finite MLE"),
+        "resamples_lost": Metric("Share of resamples without a finite MLE", headline=False),
         "intervals_withheld": Metric("Share of bootstrap intervals withheld"),
     },
     batch_size=500,
