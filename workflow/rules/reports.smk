@@ -50,6 +50,7 @@ rule report:
 
 
 # `update`: if a changed file turns out to be unusable, the last report is not lost.
+# The marker is, so that the report does not pass for the new file's.
 rule analyse:
     input:
         stamp=lambda wildcards: STAMP_INPUTS[wildcards.analysis],
@@ -60,6 +61,7 @@ rule analyse:
             category="{analysis}",
         ),
         provenance=update("results/{analysis}/provenance.json"),
+        marker=touch(paths.FINISHED.format(study="{analysis}")),
     log:
         "logs/{analysis}/analyse.log",
     wildcard_constraints:

@@ -116,7 +116,7 @@ def run(options: Options, seed: int) -> list[Part]:
         stability = list(_stability(sample, options, for_bootstrap))
     if options.cfa:
         confirmation = list(_confirmation(tested, result, options))
-    parts = [
+    return [
         Note(result.describe(), "Dimensions"),
         *notes,
         Plot("network", "The items' network, coloured by dimension.", result.plot()),
@@ -127,7 +127,6 @@ def run(options: Options, seed: int) -> list[Part]:
         *confirmation,
         *_files(result),
     ]
-    return sorted(parts, key=lambda part: isinstance(part, Table) and not part.shown)
 
 
 def _answers(sheet: Sheet, options: Options) -> pd.DataFrame:

@@ -118,8 +118,9 @@ class Plan:
             f"results/{name}/report.html",
             f"results/{name}/provenance.json",
         ]
+        files.append(FINISHED.format(study=name))
         if study := self.studies.get(name):
-            files += map(study.path, [*CSV.values(), FINISHED])
+            files += map(study.path, CSV.values())
             files += study.figure_files()
         return files
 
@@ -129,7 +130,8 @@ class Plan:
         A missing stamp alone does not, if the target is a single file: Snakemake leaves missing
         inputs alone while their products exist. An input that is newer than those does.
         """
-        if Path(self.stamps[name]).exists():
+        failed = name in self.analyses and not Path(FINISHED.format(study=name)).exists()
+        if Path(self.stamps[name]).exists() and not failed:
             return [self.stamps[name]]
         Path(self.path).touch()
         return [self.stamps[name], self.path]

@@ -17,7 +17,7 @@ from methodsim.pipeline.plan import HEADLINE, AnalysisPlan, StudyPlan
 from methodsim.plotting.style import DPI, save
 from methodsim.reporting.csv import write_csv
 from methodsim.reporting.parts import Note, Part, Plot, Table
-from methodsim.reporting.text import plain, readable, with_index
+from methodsim.reporting.text import is_words, plain, readable, with_index
 
 PAGE_ROWS = 1000
 TERMINAL_ROWS = 24
@@ -74,7 +74,8 @@ def publish(
     }
     page = _templates.get_template("report.html.jinja").render(
         title=title,
-        blocks=[_block(part, folder) for part in parts],
+        blocks=[_block(part, folder) for part in parts if getattr(part, "shown", True)],
+        further=[table for table in tables if not table.shown],
         provenance=provenance,
         config=json.dumps(config, indent=2, ensure_ascii=False),
     )
@@ -102,16 +103,13 @@ def _block(part: Part, folder: Path) -> dict[str, Any]:
         width = int.from_bytes(png[16:20]) * PIXELS_PER_INCH // DPI
         image = base64.b64encode(png).decode()
         return {"kind": "plot", "part": part, "title": "", "image": image, "width": width}
-    shown = readable(with_index(_visible(part, PAGE_ROWS if part.shown else 0)))
+    shown = readable(with_index(_visible(part, PAGE_ROWS)))
     return {
         "kind": "table",
         "part": part,
         "title": part.title,
         "columns": list(shown.columns),
-        "words": [
-            column.str.contains(r"^\(|[^\W\d]{2}(?<!in)(?<!nf)").any()
-            for _, column in shown.astype(str).items()
-        ],
+        "words": [is_words(column) for _, column in shown.items()],
         "rows": shown.to_numpy().tolist(),
         "total": len(part.frame),
     }

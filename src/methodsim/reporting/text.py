@@ -1,6 +1,7 @@
 """Tables rounded for reading, on a page or at the terminal."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,20 @@ def readable(frame: pd.DataFrame) -> pd.DataFrame:
 
 def plain(frame: pd.DataFrame) -> str:
     """A table as aligned text, for the terminal and for results' `summary()`."""
-    return readable(with_index(frame)).to_string(index=False) if len(frame) else "(none)"
+    if frame.empty:
+        return "(none)"
+    columns = []
+    for name, column in readable(with_index(frame)).items():
+        entries = [str(name), *column]
+        pad = str.ljust if is_words(column) else str.rjust
+        width = max(map(len, entries))
+        columns.append([pad(entry, width) for entry in entries])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def is_words(column: pd.Series) -> bool:
+    """Whether a column of `readable` is set flush left, as opposed to numbers."""
+    return any(re.match(r"(?!-?inf\b)([^\W\d]|\()", entry) for entry in column)
 
 
 def _column(column: pd.Series) -> list[str]:
