@@ -22,7 +22,7 @@ from methodsim.reading import read_sheet
 from methodsim.reporting.parts import Note, Part, Plot, Table
 
 MOST_LEVELS = 200  # of a factor whose means are compared unasked
-MOST_SHOWN = 100  # comparisons on the page
+MOST_SHOWN = 100  # rows of coefficients or comparisons on the page
 
 
 class Structure(NamedTuple):
@@ -60,8 +60,8 @@ def run(options: Options, seed: int) -> list[Part]:
     parts: list[Part] = [_rows_note(whole, data), *map(Note, sheet.notes)]
 
     # A mean that is too simple would pass for correlation, so the fullest one chooses.
-    widths = {k: build(f, data, np.arange(len(data)))[0].fixed.basis.kept for k, f in plain.items()}
-    fixed = max(widths, key=lambda text: widths[text].sum())
+    designs = {text: build(found, data, np.arange(len(data)))[0] for text, found in plain.items()}
+    fixed = max(designs, key=lambda text: designs[text].fixed.basis.kept.sum())
     models = {name: model(fixed, name) for name in structures}
     comparison, table = _contest(models, data, "reml", options.criterion)
     structure, chosen = comparison.best, comparison.fits[comparison.best]
@@ -161,7 +161,8 @@ def _chosen(chosen: MixedFit, options: Options) -> Iterator[Part]:
     tests = chosen.anova(**how)
     note = f"Type III Wald tests, with df by {tests.attrs['df']}."
     yield Table("anova", "F tests of the fixed terms", tests, note, headline=True)
-    yield Table("coefficients", "Coefficients", chosen.coefficients(**how), shown=False)
+    coefficients = chosen.coefficients(**how)
+    yield Table("coefficients", "Coefficients", coefficients, shown=len(coefficients) <= MOST_SHOWN)
     taken: set[str] = set()
     for compared, by in _wanted(chosen, tests, options):
         stem = re.sub(r"[^a-z0-9]+", "_", "_by_".join([*compared, *by]).lower()).strip("_")[:60]

@@ -1,12 +1,14 @@
 """V = ZGZ′ + R as a function of its parameters: the residuals' first, then each random term's."""
 
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from methodsim.errors import InputError, listing
 from methodsim.mixed.columns import Levels
-from methodsim.mixed.residuals import Residuals
+from methodsim.mixed.residuals import CUSHION, Residuals
 from methodsim.mixed.structures import symmetric
 
 
@@ -80,11 +82,19 @@ class Covariance:
             else:
                 self.cones[term.title] = positions
 
+    @cached_property
+    def cushioned(self) -> "Covariance":
+        """The same, with the residual variances kept off zero."""
+        other = copy(self)
+        other.floor = self.floor.copy()
+        own = other.floor[: self.n_residual]
+        own[self.residuals.variance & np.isfinite(own)] = CUSHION
+        return other
+
     def tilted(self, residual: float, random: float, correlation: float) -> np.ndarray:
         theta, k = self.start.copy(), self.n_residual
-        variance = np.array([name.startswith("var") for name in self.names[:k]])
         towards_one = np.minimum(theta[:k] * correlation, (1 + theta[:k]) / 2)
-        theta[:k] = np.where(variance, theta[:k] * residual, towards_one)
+        theta[:k] = np.where(self.residuals.variance, theta[:k] * residual, towards_one)
         theta[k:] *= random
         return theta
 
@@ -107,7 +117,8 @@ class Covariance:
 
     def boundary(self, theta: np.ndarray, tolerance: float = 1e-13) -> dict[str, int]:
         """What is at its bound, with the number of dimensions that it has lost."""
-        found = {self.names[i]: 1 for i in np.flatnonzero(theta - self.floor <= tolerance)}
+        low = (theta - self.floor <= tolerance) | (theta == CUSHION)
+        found = {self.names[i]: 1 for i in np.flatnonzero(low)}
         for title, positions in self.cones.items():
             values = np.linalg.eigvalsh(theta[positions])
             if lost := int((values <= tolerance * max(values[-1], 1)).sum()):

@@ -8,21 +8,24 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from methodsim.mixed.columns import label
+from methodsim.mixed.inference import METHODS
+from methodsim.mixed.methods import ALPHA, DF
 from methodsim.mixed.selection import CRITERIA
 from methodsim.plotting import grids, style
 from methodsim.study import Figure
 
 if TYPE_CHECKING:
     import matplotlib.figure
-    import pandas as pd
     from matplotlib.axes import Axes
 
     from methodsim.mixed.columns import Levels
     from methodsim.mixed.results import Means, MixedFit
     from methodsim.mixed.selection import Comparison
+    from methodsim.mixed.simulation import Cell
     from methodsim.pipeline.results import Results
 
 MOST_MEANS = 60  # in a panel
@@ -125,19 +128,25 @@ def diagnostics(fit: MixedFit) -> matplotlib.figure.Figure:
 
 def selection(results: Results) -> matplotlib.figure.Figure:
     correct = grids.mean_of(results, "correct")
-    choosing = ~correct.table["method"].map(results.methods).isin(["true", "naive"])
+    choosing = ~correct.table["method"].map(results.methods).isin(["oracle", "naive"])
     table = correct.table[choosing] if choosing.any() else correct.table
     return grids.curves(results, [replace(correct, table=table)])
 
 
-def rejections(results: Results, rates: list[str]) -> matplotlib.figure.Figure:
-    """A row for each df method. Of `rates`, those that the design has."""
-    names = [name for rate in rates for name in (f"{rate}_kr", f"{rate}_satterthwaite")]
-    measures = [grids.mean_of(results, name) for name in names if name in results.metrics]
-    if not measures:
-        return grids.curves(results, [grids.mean_of(results, "correct")], note="No test applied.")
-    shared = [replace(m, scale=m.label.partition(" (")[0]) for m in measures]
-    return grids.curves(results, shared, note="Tests at the 5% level.")
+def rejections(results: Results, rates: list[str], title: str) -> matplotlib.figure.Figure:
+    """A row for each df method. Each cell shows whichever of `rates` it has."""
+    agg, measures = results.perf_agg, []
+    for short, df in DF.items():
+        names = [name for rate in rates if (name := f"{rate}_{short}") in results.metrics]
+        tables = [grids.mean_of(results, name).table.dropna(subset="value") for name in names]
+        table = pd.concat(tables) if tables else agg[["cell", "method"]].assign(value=np.nan)
+
+        def nominal(cell: Cell) -> float:
+            return np.nan if cell.effect and "power" in rates else ALPHA
+
+        text = f"{title}, {METHODS[df]}"
+        measures.append(grids.Measure(text, table, nominal, "nominal level", scale="share"))
+    return grids.curves(results, measures, note="Tests at the 5% level.")
 
 
 def _intervals(axes: Axes, rows: pd.DataFrame, factors: list[str]) -> None:
@@ -148,11 +157,14 @@ def _intervals(axes: Axes, rows: pd.DataFrame, factors: list[str]) -> None:
     axes.set_yticks(y, [name if len(name) < 30 else f"{name[:18]}…{name[-10:]}" for name in names])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(axis="x")
-    marks = rows["letters"].where(rows["mean"].notna(), "no estimate")
-    right = axes.secondary_yaxis("right")
-    right.set_yticks(y, [text if len(text) <= 26 else f"{text[:25]}…" for text in marks])
-    right.tick_params(length=0)
-    right.spines["right"].set_visible(False)
+    axes.margins(x=0.1)
+    for place, (upper, text) in enumerate(zip(rows["upper"], rows["letters"], strict=True)):
+        if np.isnan(upper):
+            where = axes.get_yaxis_transform()
+            axes.text(0.02, place, "no estimate", transform=where, va="center", color=style.GREY)
+            continue
+        text = text if len(text) <= 26 else f"{text[:25]}…"
+        axes.annotate(text, (upper, place), (4, 0), textcoords="offset points", va="center")
 
 
 def _boxed(fit: MixedFit) -> Levels | None:
@@ -167,16 +179,16 @@ FIGURES = [
         "treatment_test",
         "How often the F test of treatments rejects: its type I error without an effect, and its "
         "power with one.",
-        partial(rejections, rates=["type1", "power"]),
+        partial(rejections, rates=["type1", "power"], title="Share rejecting"),
     ),
     Figure(
         "interaction_test",
         "The type I error of the F test of treatment × time.",
-        partial(rejections, rates=["type1_interaction"]),
+        partial(rejections, rates=["type1_interaction"], title="Type I error"),
     ),
     Figure(
         "tukey_familywise",
         "How often Tukey's test finds a difference between treatments that are equal.",
-        partial(rejections, rates=["familywise"]),
+        partial(rejections, rates=["familywise"], title="Familywise error"),
     ),
 ]

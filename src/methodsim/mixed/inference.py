@@ -14,6 +14,7 @@ from methodsim.mixed.likelihood import Point
 from methodsim.mixed.optimiser import Face, face_at
 
 METHODS = {"kenward-roger": "Kenward-Roger", "satterthwaite": "Satterthwaite"}
+FEWEST_DF = 0.01  # fewer come from an estimate that rests on a variance of zero
 INFORMATION = ("expected", "observed")
 
 
@@ -24,11 +25,16 @@ class Inference:
     W: np.ndarray  # the covariance of the variance parameters
     adjusted: np.ndarray | None  # Kenward and Roger's Φ_A
 
-    def t_tests(self, L: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's estimate, standard error and degrees of freedom."""
-        rows = L @ self.solution.root
-        scaled = rows if self.adjusted is None else rows @ self.adjusted
-        return L @ self.solution.beta, np.sqrt((scaled * rows).sum(axis=1)), self._df(rows)
+    def t_tests(
+        self, L: np.ndarray, pairs: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The estimate, standard error and df of each row, or of the differences of `pairs`."""
+        L = L - L[0] if pairs else L  # what they share would only cancel later
+        rows, estimates = L @ self.solution.root, L @ self.solution.beta
+        variances = _squares(rows if self.adjusted is None else rows @ self.adjusted, rows, pairs)
+        estimates = estimates[pairs[0]] - estimates[pairs[1]] if pairs else estimates
+        with np.errstate(invalid="ignore"):  # a row of zeros has no test
+            return estimates, np.sqrt(variances), self._df(rows, pairs)
 
     def f_test(self, L: np.ndarray) -> tuple[float, int, float, float]:
         """F, its two degrees of freedom and p; NaN where the approximation has no answer."""
@@ -45,13 +51,17 @@ class Inference:
             traces = M[:, :: q + 1].sum(axis=1)
             df, factor = _matched(traces @ self.W @ traces, np.sum(self.W * (M @ M.T)), q)
             F = factor * z @ np.linalg.solve(rows @ self.adjusted @ rows.T, z) / q
+        if not df > FEWEST_DF:
+            return np.nan, q, np.nan, np.nan
         return F, q, df, special.fdtrc(q, df, F)
 
-    def _df(self, rows: np.ndarray) -> np.ndarray:
+    def _df(
+        self, rows: np.ndarray, pairs: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray:
         """For one row, both methods give 2 var² / var(var)."""
         slopes = self.solution.point.slopes.of_fixed
-        gradients = np.array([((rows @ slope) * rows).sum(axis=1) for slope in slopes])
-        return 2 * (rows * rows).sum(axis=1) ** 2 / (gradients * (self.W @ gradients)).sum(axis=0)
+        gradients = np.array([_squares(rows @ slope, rows, pairs) for slope in slopes])
+        return 2 * _squares(rows, rows, pairs) ** 2 / (gradients * (self.W @ gradients)).sum(axis=0)
 
 
 def infer(
@@ -81,6 +91,16 @@ def infer(
         raise FitError(f"the {information} information is singular, so {METHODS[df]} has no df.")
     title = f"{METHODS[df]} ({information} information{', second order' * second_order})"
     return Inference(title, solution, W, _adjusted(point, W, second_order) if adjust else None)
+
+
+def _squares(
+    left: np.ndarray, right: np.ndarray, pairs: tuple[np.ndarray, np.ndarray] | None
+) -> np.ndarray:
+    """The diagonal of the symmetric left right′, or what it would be for differences of rows."""
+    if not pairs:
+        return (left * right).sum(axis=1)
+    products, (a, b) = left @ right.T, pairs
+    return products[a, a] + products[b, b] - 2 * products[a, b]
 
 
 def _adjusted(point: Point, W: np.ndarray, second_order: bool) -> np.ndarray:

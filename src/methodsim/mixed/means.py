@@ -114,9 +114,7 @@ def _tests(grid: Grid, inference: Inference, adjust: str, alpha: float) -> dict[
     families = []
     for begin in range(0, len(grid.L), grid.size):
         L = grid.L[begin : begin + grid.size]
-        # A few thousand pairs at a time keep memory small when there are hundreds of levels.
-        parts = np.array_split(np.arange(len(a)), 1 + len(a) // 5000)
-        found = _joined([_estimates(grid.fixed, inference, L[a[i]] - L[b[i]]) for i in parts])
+        found = _estimates(grid.fixed, inference, L, (a, b))
         t = found["estimate"] / found["se"]
         known, p = ~np.isnan(t), 2 * special.stdtr(found["df"], -np.abs(t))
         k = len(np.union1d(a[known], b[known]))
@@ -131,10 +129,20 @@ def _tests(grid: Grid, inference: Inference, adjust: str, alpha: float) -> dict[
     return _joined(families)
 
 
-def _estimates(fixed: Fixed, inference: Inference, L: np.ndarray) -> dict[str, np.ndarray]:
-    known = hypotheses.estimable(fixed, L) & L.any(axis=1)
-    found = np.full((3, len(L)), np.nan)
-    found[:, known] = inference.t_tests(L[known][:, fixed.basis.kept])
+def _estimates(
+    fixed: Fixed,
+    inference: Inference,
+    L: np.ndarray,
+    pairs: tuple[np.ndarray, np.ndarray] | None = None,
+) -> dict[str, np.ndarray]:
+    known = hypotheses.estimable(fixed, L)
+    if pairs:
+        known = known[pairs[0]] & known[pairs[1]]
+        if not known.all():  # a difference may have an estimate although its means have none
+            each = [hypotheses.estimable(fixed, L[a + 1 :] - L[a]) for a in range(len(L) - 1)]
+            known = np.concatenate(each)
+    found = np.array(inference.t_tests(L[:, fixed.basis.kept], pairs))
+    found[:, ~known | np.isnan(found[2])] = np.nan
     return dict(zip(("estimate", "se", "df"), found, strict=True))
 
 

@@ -18,7 +18,7 @@ FORMULA = "time ~ C(treatment)*C(time) + C(block)"  # each dataset brings its ow
 TREATMENT, INTERACTION = "C(treatment)", "C(treatment):C(time)"
 ALPHA = 0.05
 DF = {"kr": "kenward-roger", "satterthwaite": "satterthwaite"}
-RULES = ("aic", "aicc", "bic", "lrt", "true", "naive")
+RULES = ("aic", "aicc", "bic", "lrt", "oracle", "naive")
 
 
 class Candidate(NamedTuple):
@@ -64,7 +64,7 @@ def select(data: np.ndarray, cell: Cell, rng: np.random.Generator) -> dict[str, 
         raise failures["iid"]
     criteria = {name: fit.criteria for name, fit in fits.items()}
     chosen = {rule: min(fits, key=lambda name: criteria[name][rule]) for rule in criteria["iid"]}
-    chosen |= {"lrt": _forward(fits), "true": true_structure(cell), "naive": "iid"}
+    chosen |= {"lrt": _forward(fits), "oracle": true_structure(cell), "naive": "iid"}
     tests = _hypotheses(designs["iid"].fixed, cell)
     outputs: dict[str, Any] = dict(failures)
     for name in fits.keys() & chosen.values():

@@ -13,6 +13,7 @@ from scipy.linalg.lapack import dposv
 from methodsim.errors import FitError, listing
 from methodsim.mixed.covariance import Covariance
 from methodsim.mixed.likelihood import Point
+from methodsim.mixed.residuals import CUSHION, NEARLY_ZERO
 from methodsim.mixed.structures import StructureError
 
 TOLERANCE = 1e-13
@@ -22,6 +23,7 @@ SCORING_STEPS = 6
 # Further starts, as factors on the residual variances, the random ones and the correlation.
 TILTS = [(1, 0.01, 1.6), (1, 0.01, 0.02), (0.1, 2, 0.02), (0.02, 2, 1)]
 MANY_ROWS = 5000
+Evaluate = Callable[[np.ndarray], Point | None]
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,7 @@ class Face:
         return None if failed else solution if basis is None else basis @ solution
 
 
-def highest(
-    evaluate: Callable[[np.ndarray], Point | None], space: Covariance, start: Point
-) -> tuple[Point, bool]:
+def highest(evaluate: Evaluate, space: Covariance, start: Point) -> tuple[Point, bool]:
     """The best optimum, and whether it is the only one that was found.
 
     Random effects and a residual structure can explain the same pattern, and the likelihood then
@@ -66,9 +66,23 @@ def highest(
     return level[0], len(level) == len(found) and not errors
 
 
-def minimise(
-    evaluate: Callable[[np.ndarray], Point | None], space: Covariance, point: Point
-) -> Point:
+def minimise(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
+    """Residual variances first stop at `CUSHION`, and go below it only where that is sound.
+
+    The restricted likelihood can be greatest at a zero variance that makes V singular. Near there
+    its derivatives drown in rounding error, so the fit stays on the cushion and reports zero.
+    """
+    point = _descend(evaluate, space.cushioned, point)
+    resting = (point.theta == CUSHION) & (space.cushioned.floor == CUSHION)
+    if not resting.any():
+        return point
+    zero = evaluate(np.where(resting, space.floor, point.theta))
+    sound = zero and np.abs(zero.inverse).max() < 1 / CUSHION
+    tiny = CUSHION * point.slopes.gradient[resting].max() > 0.05  # not zero, but smaller still
+    return _descend(evaluate, space, point) if sound or tiny else point
+
+
+def _descend(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
     before = np.inf
     for number in range(MAX_STEPS):
         gradient, expected, observed, _ = point.slopes
@@ -129,7 +143,7 @@ def check_identified(space: Covariance, point: Point) -> None:
 
 def _held(gap: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     """Whether the deviance falls towards a bound that is very near."""
-    pull = gap * curvature
+    pull = gap * np.maximum(curvature, 1e-300)  # the gap is infinite where there is no bound
     return (slope > 0) & (2 * pull <= slope) & (gap * pull < 0.01)
 
 
@@ -163,7 +177,7 @@ def _edge(
 
 
 def _search(
-    evaluate: Callable[[np.ndarray], Point | None],
+    evaluate: Evaluate,
     space: Covariance,
     point: Point,
     step: np.ndarray,
@@ -183,14 +197,14 @@ def _search(
 
 def _bounded(space: Covariance, point: Point) -> Point:
     """A variance that stopped just short of zero must have had little more to gain."""
-    stopped = (point.theta == space.floor) & (space.floor > 0)
+    stopped = (point.theta == space.floor) & (space.floor == NEARLY_ZERO)
     if stopped.any() and (point.theta * point.slopes.gradient)[stopped].max() > 1e-3:
         raise _failure(space, point)
     return point
 
 
 def _failure(space: Covariance, point: Point) -> FitError:
-    edge = space.boundary(point.theta, 1e-6)
+    edge = space.boundary(point.theta, 1e-5)
     near = [name for name in edge if "residual" in name]
     cause = f" as the variance in {listing(near, 3)} vanishes" if near else ""
     return FitError(

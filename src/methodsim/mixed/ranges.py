@@ -11,8 +11,8 @@ from numpy.polynomial import Chebyshev
 from scipy import special
 
 WIDEST = 24.0  # past this, the range's tail is the sum of the pairs' tails
-NODES = np.linspace(0, 1, 200)
-AT_ONCE = 2000
+AT_ONCE = 500
+DEGREE = 24
 
 
 def tukey_p(t: np.ndarray, k: int, df: np.ndarray) -> np.ndarray:
@@ -25,7 +25,8 @@ def tukey_p(t: np.ndarray, k: int, df: np.ndarray) -> np.ndarray:
     t, df = np.abs(t)[:, None], np.minimum(df, 1e8)[:, None]
     spread = 7 / np.sqrt(2 * df)
     low, high = -np.log1p(t * t / df) / 2 - spread - 16 / df, np.log1p(spread)
-    log_s = low + (high - low) * NODES
+    nodes = np.linspace(0, 1, 200 if k < 100 else 320)  # the range of many means varies less
+    log_s = low + (high - low) * nodes
     density = np.exp(df * (log_s - np.expm1(2 * log_s) / 2))
     half = df / 2
     # Stirling's series where the exact constant would cancel.
@@ -33,18 +34,29 @@ def tukey_p(t: np.ndarray, k: int, df: np.ndarray) -> np.ndarray:
     constant = np.where(half < 1e3, exact, np.log(half / (2 * np.pi)) / 2 - 1 / (12 * half))
     z = t * np.exp(log_s)
     tail = 2 * special.ndtr(-z) * np.interp(np.sqrt(2) * z, *_excess(k))
-    weights = 2 * np.exp(constant) * (high - low) * NODES[1]
+    weights = 2 * np.exp(constant) * (high - low) * nodes[1]
     return np.minimum((weights * density * tail).sum(axis=1), 1)
 
 
 def tukey_critical(alpha: float, k: int, df: np.ndarray) -> np.ndarray:
-    """The t at which `tukey_p` is alpha. Its logarithm is nearly linear in that of one pair's p."""
+    """The t at which `tukey_p` is alpha."""
     distinct, which = np.unique(df.round(6), return_inverse=True)
+    if len(distinct) <= DEGREE:
+        log_p = _log_level(alpha, k, distinct)[which]
+    else:  # it changes slowly with the df
+        ends = distinct[[-1, 0]] ** -0.5
+        curve = Chebyshev.interpolate(lambda x: _log_level(alpha, k, x**-2), DEGREE, ends)
+        log_p = curve(df**-0.5)
+    return -special.stdtrit(df, np.exp(log_p) / 2)
+
+
+def _log_level(alpha: float, k: int, df: np.ndarray) -> np.ndarray:
+    """The log of the level of each pair's t test, by the secant method from Bonferroni's."""
 
     def miss(log_p: np.ndarray) -> np.ndarray:
-        return np.log(tukey_p(special.stdtrit(distinct, np.exp(log_p) / 2), k, distinct) / alpha)
+        return np.log(tukey_p(special.stdtrit(df, np.exp(log_p) / 2), k, df) / alpha)
 
-    before = np.full(len(distinct), np.log(2 * alpha / (k * (k - 1))))
+    before = np.full(len(df), np.log(2 * alpha / (k * (k - 1))))
     missed = miss(before)
     now = before - missed
     for _ in range(20):
@@ -54,7 +66,7 @@ def tukey_critical(alpha: float, k: int, df: np.ndarray) -> np.ndarray:
             break
         slope = np.divide(now - before, missing - missed, out=np.zeros(len(now)), where=moving)
         before, missed, now = now, missing, now - missing * slope
-    return -special.stdtrit(distinct, np.exp(now) / 2)[which]
+    return now
 
 
 @lru_cache(maxsize=16)

@@ -14,6 +14,7 @@ MAX_PAIRS = 20_000_000  # of rows that share a subject
 MAX_DERIVATIVES = 50_000_000
 # A variance under a square root has no derivative at zero, and stops here instead.
 NEARLY_ZERO = 1e-10
+CUSHION = 1e-6  # where any variance stops if zero would make V singular
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,9 @@ class Residuals:
         self.floor = np.concatenate([part.floor for part in self.parts])[self.free]
         if len(self.parts) > 1 and len(names) ** 2 * len(self.kinds) > MAX_DERIVATIVES:
             raise StructureError(f"{cells.name!r} has too many levels for a product of structures.")
+        self.variance = np.array([name.startswith("var") for name in self.names])
         if self.derivatives(self.start).second is not None:
-            self.floor[[name.startswith("var") for name in self.names]] = NEARLY_ZERO
+            self.floor[self.variance] = NEARLY_ZERO
         if cone is not None:
             self.floor[cone] = -np.inf
 
@@ -114,7 +116,7 @@ class Residuals:
     def components(self, theta: np.ndarray, unit: float) -> dict[str, float]:
         """Variances and covariances, multiplied by `unit`, and correlations."""
         whole = np.ones(len(self.free))
-        whole[self.free] = np.where(theta == NEARLY_ZERO, 0, theta)
+        whole[self.free] = np.where((theta == NEARLY_ZERO) | (theta == CUSHION), 0, theta)
         own = np.split(whole, self.ends[:-1])
         head = self.parts[0]
         found = dict(zip(head.names, head.reported(own[0]), strict=True))

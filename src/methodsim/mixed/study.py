@@ -55,11 +55,15 @@ def as_table(data: np.ndarray, cell: Cell) -> pd.DataFrame:
 def findings(results: Results) -> list[Table]:
     shares = {f"chose_{name}": name for name in CANDIDATES}
     agg = results.perf_agg
-    agg = agg[~agg["method"].map(results.methods).isin(["true", "naive"])]
-    table = agg.reindex(columns=["cell", "method", *shares]).rename(columns=shares)
+    agg = agg[~agg["method"].map(results.methods).isin(["oracle", "naive"])]
+    table = agg.reindex(columns=["cell", "method", *shares, "failed_candidates"])
+    table = table.rename(columns=shares)
     truths = [methods.true_structure(cell) for cell in cast(list[Cell], results.cells)]
     table.insert(1, "truth", [truths[cell] for cell in table["cell"]])
-    note = "The share of datasets in which each rule chose each structure. From perf_agg.csv."
+    note = (
+        "The share of datasets in which each rule chose each structure, and the mean number of "
+        "candidates that could not be fitted and so could not be chosen. From perf_agg.csv."
+    )
     return [Table(None, "What was chosen", results.with_factors(table, swept_only=True), note)]
 
 
@@ -69,7 +73,7 @@ study = Study(
         "How often do AIC, AICc, BIC and forward likelihood-ratio tests (lrt) find the true "
         "covariance structure of repeated measures on plots, and can the tests that follow be "
         "trusted? Eight structures are fitted by REML to each simulated trial. Treatments are then "
-        "tested at the 5% level under the chosen one, beside the true structure (true) and "
+        "tested at the 5% level under the chosen one, beside the true structure (oracle) and "
         "independent errors (naive), with the df of Kenward and Roger (kr) and of Satterthwaite."
     ),
     factors=Cell,
@@ -81,13 +85,18 @@ study = Study(
         "correct": Metric("Share choosing the true structure"),
         **{
             f"{rate}_{short}": Metric(
-                f"{label} ({METHODS[df]})", None if rate == "power" else lambda _: ALPHA, "nominal"
+                f"{label} ({METHODS[df]})",
+                None if rate == "power" else lambda _: ALPHA,
+                "nominal",
+                headline=rate != "type1_interaction",
             )
             for rate, label in RATES.items()
             for short, df in DF.items()
         },
-        **{f"chose_{name}": Metric(f"Share choosing {name}") for name in CANDIDATES},
-        "failed_candidates": Metric("Candidates that could not be fitted"),
+        **{
+            f"chose_{name}": Metric(f"Share choosing {name}", headline=False) for name in CANDIDATES
+        },
+        "failed_candidates": Metric("Candidates that could not be fitted", headline=False),
     },
     batch_size=50,
     figures=figures.FIGURES,
