@@ -119,6 +119,7 @@ def test_a_replicate_without_networks_has_no_mle():
         ({"parameters": OWN["parameters"] | {"edges": {"uniform": [1, 0]}}}, "lower bound"),
         ({"parameters": OWN["parameters"] | {"edges": {"levels": {1: 1}}}}, "a parameter is a"),
         ({"sizes": {7: 10}}, r"2\^42"),
+        ({"sizes": {6: 10}}, "absdiff.age needs an attribute with few values"),
         ({"sizes": {4: 2.5}}, "number of networks"),
         ({"sizes": {4: 10**9}}, "the limit is"),
         ({"attributes": {"age": 1}}, r"nodefactor\('role'\) needs the attribute 'role'"),

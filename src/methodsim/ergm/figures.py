@@ -91,8 +91,13 @@ def goodness(table: pd.DataFrame, level: float) -> matplotlib.figure.Figure:
     for axes in panels[-columns:]:
         axes.tick_params(labelbottom=True)
         axes.set_xlabel("Network")
-    band = f"at least {100 * level:g}%"
-    style.legend(figure, handles, ["possible", band, "mean", "observed", "outside"])
+    style.legend(
+        figure, handles, ["possible", f"≥ {100 * level:g}%", "mean", "observed", "outside"]
+    )
+    for line in figure.legends[0].get_lines():  # legible, however many networks thin the marks
+        line.set_markersize(5)
+    for line, width in zip(figure.legends[0].get_lines(), (1, 6), strict=False):
+        line.set_linewidth(width)
     sizes = ", ".join(map(str, sorted(table["size"].unique())))
     notes = ["Exact distributions at the MLE."]
     notes += [f"Dotted lines part the sizes: {sizes} nodes."] * ("," in sizes)

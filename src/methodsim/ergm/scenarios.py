@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from methodsim.ergm.formula import parse
+from methodsim.ergm.graphs import n_ties
 from methodsim.ergm.model import Model, with_levels
 from methodsim.ergm.simulation import in_order
-from methodsim.ergm.space import check_sizes
-from methodsim.ergm.terms import Term
+from methodsim.ergm.space import MAX_GRID_TIES, check_sizes
+from methodsim.ergm.terms import Term, dependent
 from methodsim.errors import InputError, suggest
 from methodsim.settings import Settings
 
@@ -105,6 +106,13 @@ class Scenario(Settings):
         if cells > MAX_CELLS:
             raise ValueError(f"its matrices have {cells:,.0f} cells; the limit is {MAX_CELLS:,}")
         check_sizes(self.statistics, list(self.sizes))
+        size = max((n for n in self.sizes if dependent(self.statistics, n)), default=0)
+        for term in self.statistics if n_ties(size, self.directed) > MAX_GRID_TIES else ():
+            own = self.attributes[term.argument] if term.definition.takes == "number" else None
+            if own and (own.uniform or own.normal) and term.multiplier(size):
+                raise ValueError(
+                    f"at {size} nodes, {term.label} needs an attribute with few values"
+                )
         return self
 
     @cached_property

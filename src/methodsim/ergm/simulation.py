@@ -17,6 +17,7 @@ from methodsim.networks import MAX_NODES
 
 DYADS_AT_ONCE = 2**15
 MAX_PARAMETER = 1e100
+Terms = tuple[Term, ...]
 
 
 def simulate(
@@ -71,18 +72,12 @@ def draw(model: Model, theta: np.ndarray, rng: np.random.Generator) -> dict[int,
     stacks = {}
     for group in model.groups:
         way = _whole if dependent(model.terms, group.size) else _by_dyad
-        stacks[group.size] = np.zeros((len(group.members), group.size, group.size), bool)
-        way(model.terms, group, theta, rng, stacks[group.size])
+        stacks[group.size] = way(model.terms, group, theta, rng)
     return stacks
 
 
-def _by_dyad(
-    terms: tuple[Term, ...],
-    group: Group,
-    theta: np.ndarray,
-    rng: np.random.Generator,
-    stack: np.ndarray,
-) -> None:
+def _by_dyad(terms: Terms, group: Group, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    stack = np.zeros((len(group.members), group.size, group.size), bool)
     first, second = np.nonzero(np.tri(group.size, k=-1, dtype=bool))
     for start in range(0, total := len(stack) * len(first), DYADS_AT_ONCE):
         member, pair = np.divmod(np.arange(start, min(start + DYADS_AT_ONCE, total)), len(first))
@@ -91,17 +86,13 @@ def _by_dyad(
         states = _choose(rows @ theta, rng)
         stack[member, i, j] = states & 1
         stack[member, j, i] = states >> terms[0].directed
+    return stack
 
 
-def _whole(
-    terms: tuple[Term, ...],
-    group: Group,
-    theta: np.ndarray,
-    rng: np.random.Generator,
-    stack: np.ndarray,
-) -> None:
+def _whole(terms: Terms, group: Group, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw a class of cores, the last node's ties given it, and then one of its symmetries."""
     directed = terms[0].directed
+    stack = np.zeros((len(group.members), group.size, group.size), bool)
     found = list(space.patterns(space.alike(terms, group), directed))
     space.check_visits([pattern for pattern, _, _ in found])
     for pattern, members, orders in found:
@@ -118,6 +109,7 @@ def _whole(
         nodes = np.take_along_axis(orders, rng.choice(pattern.symmetries, len(members)), axis=1)
         drawn = graphs.adjacency(codes, group.size, directed)
         stack[members[:, None, None], nodes[:, :, None], nodes[:, None]] = drawn
+    return stack
 
 
 def _choose(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
