@@ -30,3 +30,9 @@ studies:
       items_per_factor: 5
       factor_correlation: [0.2, 0.7]
       categories: 0          # continuous items; 2 for binary, 5 for a five-point scale
+
+  ergm:                      # bias and power of exact ERGMs on pooled small networks
+    replicates: 1000
+    methods: [mle, bootstrap]
+    design:
+      scenario: [A, B]       # config/examples/ergm_triads.yaml shows how to write your own

@@ -145,7 +145,10 @@ def _sweep(results: Results) -> Iterator[Part]:
             "Method a minus method b on the n datasets that both fitted, with its Monte Carlo SE."
         )
         fixed = [name for name in results.design if name not in plan.swept]
-        yield Table("paired_differences", "Paired differences", table, note, hidden=fixed)
+        differ = bool(table["difference"].any())
+        yield Table(
+            "paired_differences", "Paired differences", table, note, shown=differ, hidden=fixed
+        )
     for name in plan.target_mcse if isinstance(plan.target_mcse, dict) else ():
         if name not in metrics:
             raise InputError(f"target_mcse: there is no metric {name!r}. {suggest(name, metrics)}")
