@@ -13,11 +13,13 @@ def compute(monkeypatch):
         def forced(covariance, n_fixed):
             terms, count = list(range(len(covariance.terms))), way != "rotated"
             inner, outer = terms[count:], terms[:count]
-            turned = rotation.rotate(covariance, inner) if way != "absorbed" else None
-            return blocks._split(covariance, inner, outer, n_fixed, turned)
+            width = (
+                n_fixed + 1 + sum(len(t.group) * len(t.effects) for t in covariance.terms[:count])
+            )
+            turned = rotation.rotate(covariance, inner, width) if way != "absorbed" else None
+            return blocks._split(covariance, inner, outer, width, turned)
 
         monkeypatch.setattr(blocks, "_cheapest", forced)
-        monkeypatch.setattr(rotation, "WORTHWHILE", 0)
 
     return compute
 

@@ -214,6 +214,15 @@ def test_a_singular_slope_model_reaches_the_optimum(balanced, seed):
     assert fit.singular == (a * b - ab**2 < 1e-12)
 
 
+def test_a_covariance_matrix_leaves_zero_along_any_direction(balanced):
+    """Only a correlation may gain there, and rounding error must not hide that."""
+    for seed in range(40):
+        data = balanced.assign(y=np.random.default_rng(seed).standard_normal(72))
+        fit = mixed.fit("y ~ x + (x|plot)", data)
+        fit.solution.design.covariance.start[1:] = 1e-17, 1e-20, 0
+        assert fit.refit().llf == pytest.approx(fit.llf, abs=1e-7)
+
+
 def test_the_higher_of_two_maxima_is_found_and_flagged(monkeypatch):
     found = 0
     for seed in range(12):
@@ -334,6 +343,7 @@ def test_any_column_name_works_and_none_is_run(trial, tmp_path):
         ("y ~ x", "ar1(week)", r"ar1\(time\|subject\)"),
         ("y ~ x", "ar1(week|plot) * cs(week|plot)", "only one structure"),
         ("y ~ x", "ar1(week|plot) + diag(week)", "cannot read"),
+        ("y ~ x", "diag(x)", "70 error df are too few for 72"),
         ("y ~ x", "us(x|plot)", "too many for us"),
         ("y ~ x + (1|plot)", "cs(week|plot)", r"cannot tell cov\(residual\), var\(1\|plot\)|apart"),
         ("y ~ x + (1|plot:week)", None, "apart"),

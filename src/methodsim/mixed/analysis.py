@@ -38,6 +38,8 @@ class Model(NamedTuple):
 def run(options: Options, seed: int) -> list[Part]:
     sheet = read_sheet(options.data, options)
     names = Names(sheet.names, any_case=True)
+    if "`" in options.response:
+        raise InputError(f"response is {options.response!r}; give a name without backticks.")
     column = names.quote(f"`{sheet.names[sheet.position(options.response)]}`")
     response = TRANSFORMS[options.transform][0].format(column)
     structures = _structures(options, names)

@@ -15,7 +15,7 @@ from methodsim.errors import listing
 from methodsim.mixed import kernels
 from methodsim.mixed.covariance import Covariance, Entries
 from methodsim.mixed.residuals import pairs_within
-from methodsim.mixed.rotation import Rotation, rotate
+from methodsim.mixed.rotation import Rotation, Rows, rotate
 from methodsim.mixed.structures import StructureError
 
 MAX_BYTES = 2e9
@@ -36,7 +36,7 @@ class Split:
 
 
 class Blocks:
-    """Its methods take dense matrices whose rows have been through `embed`."""
+    """Its methods take dense matrices in the rows that `embed` gives."""
 
     def __init__(self, covariance: Covariance, n_fixed: int) -> None:
         split = _cheapest(covariance, n_fixed)
@@ -55,14 +55,14 @@ class Blocks:
         self.entries = Entries(stacked, split.inner, rows[i], rows[j])
         self.outer = Outer(covariance, split.outer) if split.outer else None
 
-    def embed(self, dense: np.ndarray) -> np.ndarray:
-        return (self.rotation.apply(dense) if self.rotation else dense).take(self.order, axis=0)
-
-    def restore(self, dense: np.ndarray) -> np.ndarray:
-        """Back to the data's rows."""
-        out = np.empty(dense.shape)
-        out[self.order] = dense
-        return self.rotation.undo(out) if self.rotation else out
+    def embed(self, Xy: np.ndarray) -> Rows:
+        if self.rotation:
+            Z = self.outer.Z if self.outer else sparse.csr_array((self.n, 0))
+            rows = self.rotation.apply(Z, Xy)
+        else:
+            rows = Rows(self.outer.Z.toarray() if self.outer else Xy[:, :0], Xy, lambda same: same)
+        order, restore = self.order, rows.restore
+        return Rows(rows.Z[order], rows.Xy[order], lambda new: restore(new[np.argsort(order)]))
 
     def invert(self, flat: np.ndarray) -> tuple[np.ndarray, float] | None:
         """The inverse and the log determinant, if the matrix is positive definite."""
@@ -106,11 +106,11 @@ class Outer:
             for parameter in self.parameters
         ]
 
-    def loaded(self, theta: np.ndarray) -> np.ndarray:
-        """ZΛ, where G = ΛΛ′."""
+    def root(self, theta: np.ndarray) -> sparse.csr_array:
+        """Λ, where G = ΛΛ′."""
         spectra = [np.linalg.eigh(theta[found]) for found in self.positions]
         roots = [vectors * np.sqrt(np.maximum(values, 0)) for values, vectors in spectra]
-        return (self.Z @ self._repeated(roots)).toarray()
+        return self._repeated(roots)
 
     def _repeated(self, blocks: list[np.ndarray]) -> sparse.csr_array:
         parts = [
@@ -126,9 +126,10 @@ def _cheapest(covariance: Covariance, n_fixed: int) -> Split:
     splits = []
     for count in range(len(terms) + 1):
         inner, outer = sorted(by_levels[count:]), sorted(by_levels[:count])
-        splits.append(_split(covariance, inner, outer, n_fixed))
-        if splits[-1].work > SMALL and (rotation := rotate(covariance, inner)):
-            splits.append(_split(covariance, inner, outer, n_fixed, rotation))
+        width = n_fixed + 1 + sum(len(terms[t].group) * len(terms[t].effects) for t in outer)
+        splits.append(_split(covariance, inner, outer, width))
+        if splits[-1].work > SMALL and (rotation := rotate(covariance, inner, width)):
+            splits.append(_split(covariance, inner, outer, width, rotation))
         if splits[-1].work < SMALL:
             break
     best = min(splits, key=lambda split: (split.memory > MAX_BYTES, split.work))
@@ -149,9 +150,10 @@ def _split(
     covariance: Covariance,
     inner: list[int],
     outer: list[int],
-    n_fixed: int,
+    width: int,
     rotation: Rotation | None = None,
 ) -> Split:
+    """`width` counts the columns of the outer terms' Z, X and y."""
     covariance = rotation.covariance if rotation else covariance
     residuals, terms = covariance.residuals, [covariance.terms[term] for term in inner]
     n = len(residuals.cell)
@@ -177,13 +179,14 @@ def _split(
     examples = np.unique(pattern, return_index=True)[1]
 
     k = covariance.n_residual + sum(len(term.names) for term in terms)
-    absorbed = [covariance.terms[term] for term in outer]
-    q = sum(len(term.group) * len(term.effects) for term in absorbed)
-    width, distinct = q + n_fixed + 1, sizes[examples].astype(float)
-    passes = k + 2 + sum(len(term.names) for term in absorbed)
-    work = (1 + k / 4) * (distinct**3).sum() + passes * width * (sizes @ sizes + n * width / 8)
-    work += 10 * (k * (distinct**2).sum() + n * q) + SMALL * bool(outer)
-    memory = 8 * ((4 * k + 8) * (distinct**2).sum() + 7 * n * width + (passes + 2) * width**2)
+    distinct = sizes[examples].astype(float)
+    passes = len(covariance.names) + 2
+    # Rough counts of one step's multiplications and of the values that are held at once.
+    work = (1 + k / 4) * (distinct**3).sum() + 10 * k * (distinct**2).sum() + SMALL * bool(outer)
+    work += passes * width * (sizes @ sizes + n * (10 + width / 8))
+    squares = passes + 2 + (2 * len(rotation.strata) if rotation else 0)
+    work += len(rotation.strata) * width**3 / 8 if rotation else 0
+    memory = 8 * ((4 * k + 8) * (distinct**2).sum() + 7 * n * width + squares * width**2)
     return Split(inner, outer, order, starts, pattern, rotation, examples, work, memory)
 
 

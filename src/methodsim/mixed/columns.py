@@ -61,6 +61,8 @@ def _times(name: str, distinct: pd.Index, labels: np.ndarray) -> np.ndarray:
     if isinstance(values, pd.TimedeltaIndex):
         return (values / pd.Timedelta(days=1)).to_numpy(float)
     if pd.api.types.is_numeric_dtype(values):
+        if np.isinf(values.to_numpy(float)).any():
+            raise InputError(f"a time in {name!r} is infinite.")
         return values.to_numpy(float)
     numbers = _numbers_in(labels)
     stated = isinstance(distinct, pd.CategoricalIndex) and distinct.ordered

@@ -17,6 +17,7 @@ from methodsim.mixed.fixed import Fixed, model_matrix
 from methodsim.mixed.formula import Bar, Formula
 from methodsim.mixed.likelihood import Point, evaluate
 from methodsim.mixed.residuals import Layout, Residuals, layout_of
+from methodsim.mixed.structures import StructureError
 
 
 @dataclass(frozen=True)
@@ -98,9 +99,13 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
     if scale <= 1e-13 * np.abs(y).max():
         raise FitError("the fixed terms fit the response exactly, so no variance is left.")
     space, blocks = design.covariance, design.blocks
-    Xy = blocks.embed(np.concatenate([basis.Q, residuals[:, None] / scale], axis=1))
-    at = partial(evaluate, blocks, Xy, reml)
-    start = evaluate(blocks, Xy, True, space.start)
+    if len(space.names) > n - p:
+        raise StructureError(
+            f"{n - p} error df are too few for {len(space.names)} variance parameters."
+        )
+    rows = blocks.embed(np.concatenate([basis.Q, residuals[:, None] / scale], axis=1))
+    at = partial(evaluate, blocks, rows, reml)
+    start = evaluate(blocks, rows, True, space.start)
     if start:
         optimiser.check_identified(space, start)
         start = start if reml else at(space.start)

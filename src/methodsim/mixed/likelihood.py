@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from methodsim.mixed.blocks import Blocks
+from methodsim.mixed.rotation import Rows
 
 AT_ONCE = 2_000_000  # values in a temporary array
 
@@ -29,6 +30,7 @@ class Slopes(NamedTuple):
 @dataclass(frozen=True)
 class Point:
     blocks: Blocks
+    rows: Rows
     reml: bool
     theta: np.ndarray
     deviance: float
@@ -80,9 +82,9 @@ class Point:
         blocks, outer = self.blocks, self.blocks.outer
         out = blocks.multiply((direction[blocks.entries.parameters] @ self.first)[None], dense)[0]
         if outer:
-            sums = outer.Z.T @ blocks.restore(dense)
+            sums = self.rows.Z.T @ dense
             weighted = zip(direction[outer.parameters], outer.slopes, strict=True)
-            out += blocks.embed(outer.Z @ sum(weight * (G @ sums) for weight, G in weighted))
+            out += self.rows.Z @ sum(weight * (G @ sums) for weight, G in weighted)
         return out
 
     def _with_outer(
@@ -94,12 +96,12 @@ class Point:
         of_fixed: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The same for all parameters, given those of B. An outer one has V_i = Z G_i Z′."""
-        blocks, outer = self.blocks, self.blocks.outer
+        blocks, outer, Z = self.blocks, self.blocks.outer, self.rows.Z
         assert outer
-        sums = outer.Z.T @ blocks.restore(self.K)
-        AZ = blocks.multiply(self.inverse[None], blocks.embed(outer.Z.toarray()))[0]
+        sums = Z.T @ self.K
+        AZ = blocks.multiply(self.inverse[None], Z)[0]
         AZ -= self.K[:, :a] @ sums[:, :a].T
-        ZAZ, fixed, residual = outer.Z.T @ blocks.restore(AZ), sums[:, self.q : -1], sums[:, -1]
+        ZAZ, fixed, residual = Z.T @ AZ, sums[:, self.q : -1], sums[:, -1]
         turned = [G @ ZAZ for G in outer.slopes]
         effects = np.column_stack([G @ residual for G in outer.slopes])
         own = [np.trace(product) for product in turned] - residual @ effects
@@ -109,12 +111,12 @@ class Point:
         return (
             np.concatenate([gradient, own])[order],
             np.block([[expected, across.T], [across, among]])[np.ix_(order, order)],
-            np.hstack([moved, blocks.embed(outer.Z @ effects)])[:, order],
+            np.hstack([moved, Z @ effects])[:, order],
             np.concatenate([of_fixed, [fixed.T @ (G @ fixed) for G in outer.slopes]])[order],
         )
 
 
-def evaluate(blocks: Blocks, Xy: np.ndarray, reml: bool, theta: np.ndarray) -> Point | None:
+def evaluate(blocks: Blocks, rows: Rows, reml: bool, theta: np.ndarray) -> Point | None:
     """None where R or V is no covariance matrix."""
     R, B, first, second = blocks.entries.at(theta)
     inverted = blocks.invert(B)
@@ -122,8 +124,8 @@ def evaluate(blocks: Blocks, Xy: np.ndarray, reml: bool, theta: np.ndarray) -> P
     if not inverted or (R is not B and not blocks.invert(R + 1e-9 * B)):
         return None
     inverse, log_det = inverted
-    U = np.hstack([blocks.embed(blocks.outer.loaded(theta)), Xy]) if blocks.outer else Xy
-    n, p, q = blocks.n, Xy.shape[1] - 1, U.shape[1] - Xy.shape[1]
+    U = np.hstack([rows.Z @ blocks.outer.root(theta), rows.Xy]) if blocks.outer else rows.Xy
+    n, p, q = blocks.n, rows.Xy.shape[1] - 1, rows.Z.shape[1]
     solved = blocks.multiply(inverse[None], U)[0]
     products = U.T @ solved
     if q:
@@ -139,6 +141,7 @@ def evaluate(blocks: Blocks, Xy: np.ndarray, reml: bool, theta: np.ndarray) -> P
     K, coefficients = solved @ root, -root[q:-1, -1]
     return Point(
         blocks,
+        rows,
         reml,
         theta,
         deviance,

@@ -155,7 +155,7 @@ def _edge(
     size = len(positions)
     values, vectors = np.linalg.eigh(point.theta[positions])
     slope = gradient[positions] * (1 + np.eye(size)) / 2
-    null = values <= 1e-13 * values[-1]
+    null = values <= 1e-13 * max(values[-1], 1)
     values[null] = 0
     if null.sum() > 1:
         vectors[:, null] @= np.linalg.eigh(vectors[:, null].T @ slope @ vectors[:, null])[1]

@@ -285,7 +285,7 @@ class MixedFit:
         return self._inferences[options]
 
     def _by_row(self, values: np.ndarray) -> pd.Series:
-        column = self.solution.point.blocks.restore(values)[:, 0]
+        column = self.solution.point.rows.restore(values)[:, 0]
         return pd.Series(self.solution.scale * column, self.solution.design.index)
 
     def _response(self, y: Any) -> np.ndarray:
