@@ -17,7 +17,7 @@ from methodsim.mixed.simulation import Cell, layout
 FORMULA = "time ~ C(treatment)*C(time) + C(block)"  # each dataset brings its own response
 TREATMENT, INTERACTION = "C(treatment)", "C(treatment):C(time)"
 ALPHA = 0.05
-DF = {"kr": "kenward-roger", "satterthwaite": "satterthwaite"}
+DF = {"kr": "kenward-roger", "satt": "satterthwaite"}
 RULES = ("aic", "aicc", "bic", "lrt", "oracle", "naive")
 
 

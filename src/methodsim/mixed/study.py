@@ -74,7 +74,8 @@ study = Study(
         "covariance structure of repeated measures on plots, and can the tests that follow be "
         "trusted? Eight structures are fitted by REML to each simulated trial. Treatments are then "
         "tested at the 5% level under the chosen one, beside the true structure (oracle) and "
-        "independent errors (naive), with the df of Kenward and Roger (kr) and of Satterthwaite."
+        "independent errors (naive), with the df of Kenward and Roger (kr) and of Satterthwaite "
+        "(satt)."
     ),
     factors=Cell,
     x="structure",
