@@ -12,3 +12,4 @@ studies:
       times: [4, 6]
       effect: [0, 1]             # 0 gives the type I error, and 1 the power
       missing: [0, 0.15]
+    plot: {panels: [effect, heterogeneity], at: {plots: 20, times: 4, missing: 0.15}}

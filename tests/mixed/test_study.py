@@ -76,3 +76,13 @@ def test_a_candidate_that_cannot_be_fitted_is_counted_and_not_chosen():
 def test_plots_must_make_whole_blocks():
     with pytest.raises(InputError, match="10 plots do not make"):
         scores("mixed", {"plots": 10}, ["aic"], 1)
+
+
+def test_tukey_is_scored_on_the_means_that_an_empty_cell_leaves():
+    cell, rng = Cell(times=3), np.random.default_rng(0)
+    data = as_table(draw(cell, rng), cell)
+    data.loc[(data["treatment"] == 1) & (data["time"] == 2), "y"] = np.nan
+    with pytest.warns(UserWarning, match="empty cell"):
+        pairs = mixed.fit("y ~ C(treatment)*C(time) + C(block)", data).pairwise("treatment")
+    found = methods.select(data["y"].to_numpy(), cell, rng)["naive"]
+    assert found["tukey_kr"] == pytest.approx(pairs["p"].min())

@@ -102,11 +102,11 @@ def _hypotheses(fixed: Fixed, cell: Cell) -> tuple[dict[str, np.ndarray], np.nda
     """The F tests, the differences between treatments that are truly equal, and Tukey's k."""
     terms = hypotheses.type_three(fixed)
     means = hypotheses.marginal(fixed, [TREATMENT])
-    a, b = np.triu_indices(cell.treatments - bool(cell.effect), 1)
-    # An empty cell leaves some means without an estimate, and Tukey's test is then not scored.
-    pairs = (means[a] - means[b])[: None if hypotheses.estimable(fixed, means).all() else 0]
+    known = hypotheses.estimable(fixed, means)  # an empty cell leaves its treatment out
+    equal = means[known & (np.arange(cell.treatments) < cell.treatments - bool(cell.effect))]
+    a, b = np.triu_indices(len(equal), 1)
     tests = {"treatment": terms[TREATMENT], "interaction": terms[INTERACTION]}
-    return tests, pairs[:, fixed.basis.kept], cell.treatments
+    return tests, (equal[a] - equal[b])[:, fixed.basis.kept], int(known.sum())
 
 
 def _p_values(
