@@ -36,3 +36,11 @@ studies:
     methods: [mle, bootstrap]
     design:
       scenario: [A, B]       # config/examples/ergm_triads.yaml shows how to write your own
+
+  mixed:                     # which covariance structure is chosen, and do the tests then hold?
+    replicates: 50
+    design:
+      structure: [iid, cs, ar1]   # the true correlation within a plot
+      plots: 16              # 4 treatments in 4 blocks
+      missing: 0.1
+      effect: [0, 1]         # 0 gives the type I error, and 1 the power
