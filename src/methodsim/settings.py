@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar, get_args
+from types import NoneType, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -29,11 +30,13 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool):
-            allowed = set(_types(cls.model_fields[str(info.field_name)].annotation))
-            if not allowed & {bool, Any}:
-                raise ValueError("true or false makes no sense here")
+    def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
+        """`true` is not the number 1, and a list of one needs no brackets."""
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and not set(_types(annotation)) & {bool, Any}:
+            raise ValueError("true or false makes no sense here")
+        if isinstance(value, str | int | float) and _wants_a_list(annotation):
+            return [value]
         return value
 
 
@@ -86,6 +89,14 @@ def _types(annotation: Any) -> Iterator[Any]:
         yield annotation
     for argument in get_args(annotation):
         yield from _types(argument)
+
+
+def _wants_a_list(annotation: Any) -> bool:
+    is_union = get_origin(annotation) in (Union, UnionType)
+    kinds = {
+        get_origin(kind) or kind for kind in (get_args(annotation) if is_union else [annotation])
+    }
+    return bool(kinds & {list, tuple}) and kinds <= {list, tuple, dict, NoneType}
 
 
 def _keys(model: type[BaseModel], path: list[Any]) -> list[str]:

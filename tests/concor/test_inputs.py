@@ -101,7 +101,7 @@ def test_a_result_stands_apart_from_its_input_and_can_be_pickled(network):
     assert ties.trace() == 14
     ties[:] = 0
     assert result.summary() == pickle.loads(pickle.dumps(result)).summary() == expected
-    assert repr(result) == "<Concor of advice: 14 nodes in 4 block(s)>"
+    assert repr(result) == "<concor.Fit of advice: 14 nodes in 4 block(s)>"
     assert result.block_density["advice"] is result.block_density[0]
     with pytest.raises(KeyError, match="Did you mean 'advice'"):
         result.block_density["advise"]

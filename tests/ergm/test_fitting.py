@@ -114,7 +114,7 @@ def test_a_size_interaction_frees_each_size(random_networks):
     test = ergm.lr_test(free, pooled)
     assert test == ergm.lr_test(pooled, free) and test.df == 1
     assert test.statistic == pytest.approx(2 * (free.llf - pooled.llf)) and test.statistic > 0
-    assert test.pvalue == pytest.approx(chi2.sf(test.statistic, 1))
+    assert test.p == pytest.approx(chi2.sf(test.statistic, 1))
     assert "χ²(1)" in test.summary()
 
 

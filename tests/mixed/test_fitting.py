@@ -372,7 +372,7 @@ def test_a_new_structure_is_one_small_class(trial, monkeypatch):
     V = dense_covariance(fit.variance_components.to_dict(), trial)
     X = formulaic.model_matrix(FIXED, trial).rhs.to_numpy(float)
     assert fit.llf == pytest.approx(dense_fit(V, X, trial["y"].to_numpy(), True)[0])
-    assert mixed.lrt(fit, mixed.fit(FIXED, trial, "toep(week|plot)")).df == 2
+    assert mixed.lr_test(fit, mixed.fit(FIXED, trial, "toep(week|plot)")).df == 2
 
 
 def test_memory_is_linear_in_the_subjects_kenward_roger_included():

@@ -79,7 +79,7 @@ def test_matches_sas(case):
 )
 def test_likelihood_ratios(small, large, statistic, p):
     cases = {case.id: case.values[0] for case in CASES}
-    test = mixed.lrt(fitted(cases[small]), fitted(cases[large]))
+    test = mixed.lr_test(fitted(cases[small]), fitted(cases[large]))
     assert test.statistic == pytest.approx(statistic, abs=1e-4)
     assert test.p == pytest.approx(p, rel=2e-4, abs=0)
 

@@ -45,16 +45,16 @@ def test_likelihoods_that_do_not_compare_are_refused(trial):
         with pytest.raises(InputError, match=message):
             mixed.compare({"one": one, "other": other})
         with pytest.raises(InputError, match=message):
-            mixed.lrt(one, other)
+            mixed.lr_test(one, other)
 
 
 def test_the_order_of_rows_and_terms_is_no_difference(trial):
-    expected = mixed.lrt(fit(trial, ""), fit(trial, f";{AR1}")).p
+    expected = mixed.lr_test(fit(trial, ""), fit(trial, f";{AR1}")).p
     data = trial.reset_index(drop=True)
     shuffled = data.sample(frac=1, random_state=0)
     for other in (shuffled, shuffled.reset_index(drop=True)):
         fits = {"iid": fit(data, ""), "ar1": fit(other, f";{AR1}", "y ~ C(week)*variety")}
-        assert mixed.compare(fits).lrt("iid", "ar1").p == pytest.approx(expected)
+        assert mixed.compare(fits).lr_test("iid", "ar1").p == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -80,19 +80,19 @@ def test_the_order_of_rows_and_terms_is_no_difference(trial):
 )
 def test_the_law_of_the_likelihood_ratio(trial, small, large, dfs):
     one, other = fit(trial, small), fit(trial, large)
-    test = mixed.lrt(other, one)
+    test = mixed.lr_test(other, one)
     assert test.statistic == pytest.approx(2 * (other.llf - one.llf)) and test.df == dfs[-1]
     tails = [stats.chi2.sf(test.statistic, df) if df else 0 for df in dfs]
     assert test.p == pytest.approx(np.mean(tails), abs=0) and ("½" in test.law) == (len(dfs) == 2)
 
 
 def test_two_variances_at_zero_get_the_conservative_law(trial):
-    assert mixed.lrt(fit(trial, ""), fit(trial, "(1|block/plot)")).law == "χ²(2), conservative"
+    assert mixed.lr_test(fit(trial, ""), fit(trial, "(1|block/plot)")).law == "χ²(2), conservative"
 
 
 def test_a_statistic_of_zero_has_p_one(balanced):
     data = balanced.assign(y=balanced["y"] - balanced.groupby("plot")["y"].transform("mean"))
-    assert mixed.lrt(fit(data, ""), fit(data, "(1|plot)")).p == 1
+    assert mixed.lr_test(fit(data, ""), fit(data, "(1|plot)")).p == 1
 
 
 @pytest.mark.parametrize(
@@ -110,11 +110,11 @@ def test_a_statistic_of_zero_has_p_one(balanced):
 )
 def test_models_that_are_not_nested_are_refused(trial, one, other):
     with pytest.raises(InputError, match="not nested"):
-        mixed.lrt(fit(trial, one), fit(trial, other))
+        mixed.lr_test(fit(trial, one), fit(trial, other))
 
 
 def test_fixed_terms_are_tested_under_ml(trial):
     full = fit(trial, "(1|plot)", method="ml")
-    assert mixed.lrt(fit(trial, "(1|plot)", "y ~ variety + week", "ml"), full).law == "χ²(8)"
+    assert mixed.lr_test(fit(trial, "(1|plot)", "y ~ variety + week", "ml"), full).law == "χ²(8)"
     with pytest.raises(InputError, match="not nested"):
-        mixed.lrt(fit(trial, "(1|plot)", "y ~ x", "ml"), full)
+        mixed.lr_test(fit(trial, "(1|plot)", "y ~ x", "ml"), full)

@@ -25,7 +25,7 @@ def test_large_trials_reveal_the_true_structure(structure, heterogeneity):
     expected = [*truth.diagonal(), *truth[np.triu_indices(4, 1)]]
     np.testing.assert_allclose(found[1:], expected, atol=0.25)
     if len(fits) == 2:
-        assert mixed.lrt(*fits.values()).p > 0.001
+        assert mixed.lr_test(*fits.values()).p > 0.001
 
 
 def test_scores_are_those_of_the_public_functions():
@@ -46,10 +46,12 @@ def test_scores_are_those_of_the_public_functions():
             found = [outputs[rule][f"{k}_{short}"] for k in ("treatment", "interaction", "tukey")]
             assert found == pytest.approx(expected)
     for name, candidate in methods.CANDIDATES.items():
-        assert not any("½" in mixed.lrt(fits[name], fits[wider]).law for wider in candidate.wider)
+        assert not any(
+            "½" in mixed.lr_test(fits[name], fits[wider]).law for wider in candidate.wider
+        )
     last = list(fits)[outputs["lrt"]["chosen"]]
     assert last != "iid"
-    assert all(mixed.lrt(fits[last], fits[w]).p >= 0.05 for w in methods.CANDIDATES[last].wider)
+    assert all(mixed.lr_test(fits[last], fits[w]).p >= 0.05 for w in methods.CANDIDATES[last].wider)
 
 
 def test_rates_are_those_of_exact_theory():

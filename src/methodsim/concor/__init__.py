@@ -2,6 +2,6 @@
 
 from methodsim.concor.fitting import blockmodel, fit
 from methodsim.concor.relations import PerRelation
-from methodsim.concor.results import Blockmodel, Concor, Reduced
+from methodsim.concor.results import Blockmodel, Fit, Reduced
 
-__all__ = ["Blockmodel", "Concor", "PerRelation", "Reduced", "blockmodel", "fit"]
+__all__ = ["Blockmodel", "Fit", "PerRelation", "Reduced", "blockmodel", "fit"]

@@ -12,7 +12,7 @@ from methodsim.concor.fitting import fit
 from methodsim.concor.images import RULES
 from methodsim.concor.loading import Options, load
 from methodsim.concor.relations import Relations
-from methodsim.concor.results import Concor
+from methodsim.concor.results import Fit
 from methodsim.partitions import adjusted_rand_index
 from methodsim.reporting.parts import Note, Part, Plot, Table
 
@@ -57,7 +57,7 @@ def run(options: Options, seed: int) -> list[Part]:
     ]
 
 
-def _alone(relations: Relations, name: str, options: Options) -> Concor:
+def _alone(relations: Relations, name: str, options: Options) -> Fit:
     """One relation's own partition, with warnings that say whose they are."""
     ties = relations.ties[relations.names.index(name)][None]
     with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -72,7 +72,7 @@ def _alone(relations: Relations, name: str, options: Options) -> Concor:
     return result
 
 
-def _explained(joint: Concor, own: dict[str, Concor]) -> Table:
+def _explained(joint: Fit, own: dict[str, Fit]) -> Table:
     table = pd.DataFrame(
         {"ties": np.count_nonzero(joint.relations.ties, axis=(1, 2)), "R2": joint.rsquared}
     )
@@ -89,7 +89,7 @@ def _explained(joint: Concor, own: dict[str, Concor]) -> Table:
     return Table("relations", title, table, note, headline=True)
 
 
-def _densities(joint: Concor) -> Iterator[Part]:
+def _densities(joint: Fit) -> Iterator[Part]:
     note = "The mean tie value from the row's block to the column's."
     if len(joint.sizes) <= MOST_SHOWN:
         for name, density in joint.block_density.items():
@@ -99,7 +99,7 @@ def _densities(joint: Concor) -> Iterator[Part]:
     yield Table("block_density", "Block densities, a row per pair of blocks", table, shown=False)
 
 
-def _reduced(joint: Concor) -> Iterator[Part]:
+def _reduced(joint: Fit) -> Iterator[Part]:
     found = [each for rule in RULES for each in joint.reduced(rule)]
     rows = [(r.relation, r.connect, r.threshold, r.matrix.to_numpy().sum()) for r in found]
     rules = pd.DataFrame(rows, columns=["relation", "rule", "threshold", "links"])
@@ -122,7 +122,7 @@ def _reduced(joint: Concor) -> Iterator[Part]:
     yield Table("reduced", "Reduced networks, a row per pair of blocks", table, shown=False)
 
 
-def _agreement(fits: dict[str, Concor]) -> Iterator[Part]:
+def _agreement(fits: dict[str, Fit]) -> Iterator[Part]:
     if len(fits) > 1:
         rows = [
             (a, b, adjusted_rand_index(fits[a].blocks, fits[b].blocks))

@@ -1,21 +1,21 @@
 """Blockmodels of one or several relations: by CONCOR, or from a given partition."""
 
 import warnings
-from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
 
+from methodsim.arguments import check_share, whole_number
 from methodsim.concor import splitting
 from methodsim.concor.relations import as_blocks, as_relations
-from methodsim.concor.results import Blockmodel, Concor
+from methodsim.concor.results import Blockmodel, Fit
 from methodsim.concor.splitting import CUTOFF, MAX_ITER, Caveat
-from methodsim.errors import InputError, listing
+from methodsim.errors import listing
 
 
 def fit(
     relations: Any, splits: int = 1, *, cutoff: float = CUTOFF, max_iter: int = MAX_ITER
-) -> Concor:
+) -> Fit:
     """Split the nodes into structurally equivalent positions, by iterating correlations.
 
     `relations` is one network (an array, a labelled frame or an igraph graph), a list of them,
@@ -23,11 +23,8 @@ def fit(
     split in two `splits` times over. A split stops when every correlation exceeds `cutoff` in
     absolute value, or after `max_iter` rounds.
     """
-    for name, value in {"splits": splits, "max_iter": max_iter}.items():
-        if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
-            raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    if not (isinstance(cutoff, Real) and 0 < cutoff < 1):
-        raise InputError(f"cutoff must lie between 0 and 1, not {cutoff!r}.")
+    splits, max_iter = whole_number("splits", splits, 1), whole_number("max_iter", max_iter, 1)
+    check_share("cutoff", cutoff)
     aligned = as_relations(relations)
     codes, caveats = splitting.partition(aligned.ties, splits, cutoff, max_iter)
     blocks = pd.Series(codes + 1, aligned.nodes, name="block")
@@ -35,7 +32,7 @@ def fit(
     for note in notes:
         warnings.warn(note, UserWarning, stacklevel=2)
     converged = caveats.keys() <= {Caveat.CONSTANT, Caveat.HUB}
-    return Concor(aligned, blocks, splits, converged, notes)
+    return Fit(aligned, blocks, splits, converged, notes)
 
 
 def blockmodel(relations: Any, partition: Any) -> Blockmodel:

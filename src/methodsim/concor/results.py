@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from methodsim.arguments import check_choice
 from methodsim.concor import images
 from methodsim.concor.relations import PerRelation, Relations, as_blocks, places
 from methodsim.concor.splitting import isolates
-from methodsim.errors import InputError, listing, suggest
+from methodsim.errors import InputError, listing
 from methodsim.networks import counts_rows, is_graph
 from methodsim.reporting.text import plain
 
@@ -49,7 +50,7 @@ class Reduced:
 
     def __repr__(self) -> str:
         return (
-            f"<Reduced {self.relation} by {self.connect}: {len(self.matrix)} blocks, "
+            f"<concor.Reduced {self.relation} by {self.connect}: {len(self.matrix)} blocks, "
             f"{self.matrix.to_numpy().sum()} links, threshold {self.threshold:.3g}>"
         )
 
@@ -114,8 +115,7 @@ class Blockmodel:
         if partition is not None:
             blocks = as_blocks(partition, self.relations.nodes)
             return Blockmodel(self.relations, blocks).reduced(connect)
-        if connect not in list(images.RULES):
-            raise InputError(f"unknown rule {connect!r}. {suggest(connect, images.RULES)}")
+        check_choice("rule", connect, images.RULES)
         found = []
         for name, matrix in zip(self.relations.names, self.relations.ties, strict=True):
             if matrix.min() < 0:
@@ -176,7 +176,7 @@ class Blockmodel:
         return blockmodels.blockmodel(self, kind, connect)
 
     def __repr__(self) -> str:
-        return f"<{self._title()}>"
+        return f"<concor.{self._title()}>"
 
     def _title(self) -> str:
         return (
@@ -197,7 +197,7 @@ class Blockmodel:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Concor(Blockmodel):
+class Fit(Blockmodel):
     """CONCOR's blockmodel. Blocks are numbered from 1, and isolates form the last."""
 
     splits: int

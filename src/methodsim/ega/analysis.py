@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from methodsim.analysis import Analysis, DataFile
 from methodsim.ega import screening
@@ -70,11 +70,6 @@ class Options(FileOptions):
         MAX_FACTORS, ge=1, le=MOST_FACTORS, description="The largest count that those rules try."
     )
     draws: int = Field(DRAWS, ge=2, le=MOST_DRAWS, description="Null sets of parallel analysis.")
-
-    @field_validator("columns", "exclude", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _holdout_is_used(self) -> Self:

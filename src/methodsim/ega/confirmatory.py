@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from methodsim.arguments import check_choice
 from methodsim.ega.correlations import check_defined, pearson
 from methodsim.ega.factor_model import Model, Solution
 from methodsim.ega.influence import margin_of
-from methodsim.ega.items import MOST_ORDINAL, Items, as_frame, as_items, check_choice
+from methodsim.ega.items import MOST_ORDINAL, Items, as_frame, as_items
 from methodsim.ega.least_squares import fit_wlsmv
 from methodsim.ega.likelihood import fit_ml
 from methodsim.ega.results import CFA

@@ -9,15 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from methodsim.arguments import check_choice
 from methodsim.ega.correlation_kernels import BOUND, FAR, cross_tables, polychorics
-from methodsim.ega.items import (
-    MOST_CATEGORIES,
-    MOST_ORDINAL,
-    Items,
-    as_items,
-    as_matrix,
-    check_choice,
-)
+from methodsim.ega.items import MOST_CATEGORIES, MOST_ORDINAL, Items, as_items, as_matrix
 from methodsim.errors import InputError, listing
 
 Correlation = Literal["auto", "pearson", "spearman", "polychoric"]

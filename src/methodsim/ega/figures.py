@@ -35,7 +35,7 @@ def network(structure: Structure) -> matplotlib.figure.Figure:
     from matplotlib.lines import Line2D
 
     weights, labels = structure.network.to_numpy(), _labels(structure.membership)
-    p, names = len(labels), [_short(name) for name in structure.network.index]
+    p, names = len(labels), [style.short(name, LONGEST_LABEL) for name in structure.network.index]
     keyed = max(map(len, names)) > LONGEST_IN_NODE
     side = float(np.clip(1.05 * np.sqrt(p), 4.8, 14))
     key_columns = -(-p // int(side * 7.5)) * keyed
@@ -142,7 +142,10 @@ def _by_item(
     se: pd.Series | None = None,
 ) -> matplotlib.figure.Figure:
     """A row per item, grouped by dimension; many items go in panels side by side."""
-    labels, names = _labels(membership), [_short(name) for name in membership.index]
+    labels, names = (
+        _labels(membership),
+        [style.short(name, LONGEST_LABEL) for name in membership.index],
+    )
     columns = np.array_split(_by_dimension(labels), -(-len(labels) // ROWS_PER_PANEL))
     size = (3.9 + 0.06 * max(map(len, names)), 0.9 + 0.17 * len(columns[0]))
     figure, grid = style.subplots(1, len(columns), size, sharex=True)
@@ -193,12 +196,6 @@ def _labels(membership: pd.Series) -> np.ndarray:
 
 def _by_dimension(labels: np.ndarray) -> np.ndarray:
     return np.where(labels > 0, labels, np.inf).argsort(kind="stable")
-
-
-def _short(name: object) -> str:
-    """Cut in the middle, since items often share a stem."""
-    text, half = " ".join(str(name).split()), LONGEST_LABEL // 2
-    return text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _colour(label: int) -> str:

@@ -1,17 +1,17 @@
 """What the estimators are given: a table of answers or a correlation matrix, checked."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from methodsim.arguments import whole_number
 from methodsim.ega.correlation_kernels import encode
-from methodsim.errors import InputError, listing, suggest
+from methodsim.errors import InputError, listing
 
 MOST_ORDINAL = 7  # distinct values of an item that counts as ordinal
 MOST_CATEGORIES = 15  # of an item that is ordinal on request
@@ -121,19 +121,6 @@ def as_frame(data: Any) -> pd.DataFrame:
     if np.ndim(data) != 2:
         raise InputError("the items must be a data frame or an array with a column per item.")
     return pd.DataFrame(data, columns=[f"V{j + 1}" for j in range(np.shape(data)[1])], copy=False)
-
-
-def whole_number(name: str, value: Any, least: int, most: float = np.inf) -> int:
-    usable = isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
-    if not (usable and least <= float(value) <= most):
-        limits = f"from {least} to {most:,}" if most < np.inf else f"of at least {least}"
-        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
-    return int(value)
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"unknown {name} {value!r}. {suggest(value, choices)}")
 
 
 def _numbers(data: Any) -> tuple[pd.Index, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from methodsim.arguments import Seed, whole_number
 from methodsim.ega.correlations import (
     Correlation,
     Sample,
@@ -15,11 +16,10 @@ from methodsim.ega.correlations import (
     sample_of,
 )
 from methodsim.ega.factors import solutions
-from methodsim.ega.items import MOST_ORDINAL, Items, whole_number
+from methodsim.ega.items import MOST_ORDINAL, Items
 from methodsim.ega.progress import counted
 from methodsim.ega.results import ParallelAnalysis
 
-Seed = int | np.random.Generator | None
 DRAWS = 200
 MOST_DRAWS = 100_000
 QUANTILE = 0.95

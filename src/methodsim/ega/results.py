@@ -59,7 +59,8 @@ class Structure:
         return figures.network(self)
 
     def __repr__(self) -> str:
-        return f"<EGA of {len(self.network)} items: {_count(self.n_dimensions, 'dimension')}>"
+        dimensions = _count(self.n_dimensions, "dimension")
+        return f"<ega.{type(self).__name__} of {len(self.network)} items: {dimensions}>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -114,7 +115,7 @@ class Bootstrap:
 
     def __repr__(self) -> str:
         usual = f"{_count(self.frequency.idxmax(), 'dimension')} in {self.frequency.max():.0%}"
-        return f"<Bootstrap EGA: {usual} of {self.n - self.n_failed} replicates>"
+        return f"<ega.Bootstrap: {usual} of {self.n - self.n_failed} replicates>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -141,7 +142,7 @@ class ParallelAnalysis:
         return figures.scree(self)
 
     def __repr__(self) -> str:
-        return f"<Parallel analysis: {self.describe()}>"
+        return f"<ega.ParallelAnalysis: {self.describe()}>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -180,7 +181,7 @@ class CFA:
         return figures.loadings(self)
 
     def __repr__(self) -> str:
-        return f"<CFA: {self.describe().removesuffix('.')}>"
+        return f"<ega.CFA: {self.describe().removesuffix('.')}>"
 
 
 def _count(number: int, noun: str) -> str:

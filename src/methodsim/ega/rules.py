@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from methodsim.arguments import Seed, whole_number
 from methodsim.ega.correlations import Correlation, Sample, sample_of
 from methodsim.ega.factors import picks
-from methodsim.ega.items import whole_number
-from methodsim.ega.parallel import DRAWS, Seed, parallel_of
+from methodsim.ega.parallel import DRAWS, parallel_of
 from methodsim.ega.results import ParallelAnalysis
 from methodsim.errors import listing
 

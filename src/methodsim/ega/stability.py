@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from methodsim.arguments import Seed, check_choice, whole_number
 from methodsim.ega.correlations import (
     Correlation,
     Sample,
@@ -20,9 +21,9 @@ from methodsim.ega.correlations import (
 )
 from methodsim.ega.dimensions import find_dimensions
 from methodsim.ega.fitting import fit_sample, structure_of
-from methodsim.ega.items import Items, check_choice, whole_number
+from methodsim.ega.items import Items
 from methodsim.ega.network import select_network
-from methodsim.ega.parallel import MOST_DRAWS, Seed
+from methodsim.ega.parallel import MOST_DRAWS
 from methodsim.ega.progress import counted
 from methodsim.ega.results import Bootstrap, Structure
 from methodsim.errors import FitError, InputError

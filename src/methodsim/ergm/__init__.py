@@ -4,8 +4,9 @@ from methodsim.ergm.comparison import compare, lr_test
 from methodsim.ergm.fitting import fit, statistics
 from methodsim.ergm.goodness import gof
 from methodsim.ergm.resampling import bootstrap
-from methodsim.ergm.results import Bootstrap, Comparison, Fit, GoodnessOfFit, LRTest
+from methodsim.ergm.results import Bootstrap, Comparison, Fit, GoodnessOfFit
 from methodsim.ergm.simulation import simulate
+from methodsim.likelihood_ratio import LRTest
 
 __all__ = [
     "Bootstrap",

@@ -33,11 +33,6 @@ class ModelOptions(Settings):
     networks: tuple[str, ...] = Field((), description="Fit only these networks.")
     exclude_networks: tuple[str, ...] = Field((), description="Leave out these networks.")
 
-    @field_validator("sizes", "exclude_sizes", "networks", "exclude_networks", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
-
 
 class Options(NetworkOptions):
     data: DataFile = Field(description="The edge list: a row per tie, with its network.")

@@ -11,9 +11,10 @@ from scipy.special import chdtrc
 
 from methodsim.ergm.estimation import Likelihood
 from methodsim.ergm.model import Model
-from methodsim.ergm.results import Comparison, Fit, LRTest
+from methodsim.ergm.results import Comparison, Fit
 from methodsim.ergm.space import space_of
 from methodsim.errors import InputError, listing
+from methodsim.likelihood_ratio import LRTest
 
 
 def lr_test(a: Fit, b: Fit) -> LRTest:
@@ -33,7 +34,7 @@ def lr_test(a: Fit, b: Fit) -> LRTest:
             stacklevel=2,
         )
     statistic, df = max(2 * (large.llf - small.llf), 0.0), len(large.params) - len(small.params)
-    return LRTest(statistic, df, float(chdtrc(df, statistic)))
+    return LRTest(statistic, df, float(chdtrc(df, statistic)), f"χ²({df})")
 
 
 def compare(fits: Mapping[str, Fit], alpha: float = 0.05) -> Comparison:
@@ -52,7 +53,7 @@ def compare(fits: Mapping[str, Fit], alpha: float = 0.05) -> Comparison:
         ["networks", "terms", "llf", "aic", "bic", "mle_exists"],
     )
     tests = [
-        (a, b, *astuple(lr_test(small, large)))
+        (a, b, *astuple(lr_test(small, large))[:3])
         for (a, small), (b, large) in permutations(fits.items(), 2)
         if len(small.params) < len(large.params)
         and _same_networks(small, large)

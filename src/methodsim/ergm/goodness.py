@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from methodsim.arguments import check_share
 from methodsim.ergm.enumeration import whole_numbers
 from methodsim.ergm.model import Model, model_of
-from methodsim.ergm.results import Fit, GoodnessOfFit, check_share
+from methodsim.ergm.results import Fit, GoodnessOfFit
 from methodsim.ergm.space import Share, space_of
 from methodsim.ergm.supports import Distribution, Table, relative
 from methodsim.errors import FitError, listing
@@ -24,7 +25,7 @@ def gof(fit: Fit, terms: str | None = None, level: float = 0.9) -> GoodnessOfFit
 
     They are the model's own, and any further `terms`, such as "idegree(0:3) + ttriple".
     """
-    check_share(level, "level")
+    check_share("level", level)
     if not fit.mle_exists:
         raise FitError(f"goodness of fit needs a finite estimate of {listing(fit.divergent)}.")
     theta, models = fit.params.to_numpy(), [fit.model]

@@ -1,11 +1,11 @@
 """The bootstrap over whole networks (Vega Yon, Slaughter and de la Haye 2021)."""
 
 import warnings
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
+from methodsim.arguments import Seed, whole_number
 from methodsim.ergm.estimation import Likelihood
 from methodsim.ergm.results import Bootstrap, Fit
 from methodsim.ergm.space import space_of
@@ -16,10 +16,9 @@ MOST_LOST = 0.2  # the share of resamples without a finite MLE, above which inte
 NUMBERS_AT_ONCE = 2**22
 
 
-def bootstrap(fit: Fit, n: int = 1000, seed: int | np.random.Generator | None = None) -> Bootstrap:
+def bootstrap(fit: Fit, n: int = 1000, seed: Seed = None) -> Bootstrap:
     """Refit to `n` resamples of the networks, each drawn with its attributes."""
-    if not (isinstance(n, Integral) and 2 <= n <= MAX_RESAMPLES):
-        raise InputError(f"n is {n!r}: it must be a whole number from 2 to {MAX_RESAMPLES:,}.")
+    n = whole_number("n", n, 2, MAX_RESAMPLES)
     if len(fit.sample.sizes) < 2:
         raise InputError("the bootstrap resamples whole networks, so it needs two or more.")
     if not fit.mle_exists:

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from methodsim.arguments import check_share
 from methodsim.ergm import graphs
 from methodsim.ergm.model import Model
 from methodsim.ergm.sample import Sample
-from methodsim.errors import InputError, listing
+from methodsim.errors import listing
 from methodsim.reporting.text import plain
 
 if TYPE_CHECKING:
@@ -183,18 +184,6 @@ class GoodnessOfFit:
         return f"<ergm.GoodnessOfFit: {inside.sum():,} of {inside.count():,} inside their bands>"
 
 
-@dataclass(frozen=True)
-class LRTest:
-    """A likelihood-ratio test, referred to the χ² distribution."""
-
-    statistic: float
-    df: int
-    pvalue: float
-
-    def summary(self) -> str:
-        return f"Likelihood ratio: χ²({self.df}) = {self.statistic:.3f}, p = {self.pvalue:.3g}"
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
     """`coefficients` by model and term, `measures` by model, and `tests` of the nested pairs."""
@@ -225,13 +214,8 @@ class Comparison:
         return f"<ergm.Comparison of {listing(self.measures.index)}>"
 
 
-def check_share(value: float, name: str) -> None:
-    if not 0 < value < 1:
-        raise InputError(f"{name} is {value!r}: it must lie between 0 and 1.")
-
-
 def _wald(params: pd.Series, bse: pd.Series, alpha: float) -> pd.DataFrame:
-    check_share(alpha, "alpha")
+    check_share("alpha", alpha)
     margin = ndtri(1 - alpha / 2) * bse
     return pd.DataFrame({"lower": params - margin, "upper": params + margin})
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from methodsim.arguments import Seed
 from methodsim.ergm import graphs, space
 from methodsim.ergm.enumeration import score_walk
 from methodsim.ergm.model import Group, Model, model_of
@@ -26,7 +27,7 @@ def simulate(
     sizes: int | Sequence[int],
     attributes: Any = None,
     directed: bool = True,
-    seed: int | np.random.Generator | None = None,
+    seed: Seed = None,
 ) -> list[np.ndarray]:
     """An adjacency matrix for each of `sizes`, with `attributes` as in `fit`.
 

@@ -1,7 +1,8 @@
 """Linear mixed models: variance structures, their selection, small-sample tests and means."""
 
+from methodsim.likelihood_ratio import LRTest
 from methodsim.mixed.fitting import fit
-from methodsim.mixed.results import Means, MixedFit
-from methodsim.mixed.selection import Comparison, LikelihoodRatio, compare, lrt
+from methodsim.mixed.results import Fit, Means
+from methodsim.mixed.selection import Comparison, compare, lr_test
 
-__all__ = ["Comparison", "LikelihoodRatio", "Means", "MixedFit", "compare", "fit", "lrt"]
+__all__ = ["Comparison", "Fit", "LRTest", "Means", "compare", "fit", "lr_test"]

@@ -15,7 +15,7 @@ from methodsim.mixed.fitting import complete_rows, fit
 from methodsim.mixed.formula import Names, is_bar, parse, split
 from methodsim.mixed.means import ADJUSTMENTS, titles
 from methodsim.mixed.options import TRANSFORMS, Options, frame_of
-from methodsim.mixed.results import MixedFit
+from methodsim.mixed.results import Fit
 from methodsim.mixed.selection import CRITERIA, Comparison, compare
 from methodsim.mixed.structures import StructureError
 from methodsim.reading import read_sheet
@@ -136,7 +136,7 @@ def _selection(
     tests = {}
     for other in table.index.intersection(comparison.fits.keys() - {best}, sort=False):
         with suppress(InputError):  # those that are not nested have no test
-            tests[other] = vars(comparison.lrt(best, other))
+            tests[other] = vars(comparison.lr_test(best, other))
     if tests:
         frame = pd.DataFrame.from_dict(tests, orient="index").rename_axis("model")
         frame = frame.loc[[model for model in table.index if model in tests]]
@@ -146,7 +146,7 @@ def _selection(
         yield Table(f"{name}_tests", f"Likelihood-ratio tests against {best}", frame, note)
 
 
-def _chosen(chosen: MixedFit, options: Options) -> Iterator[Part]:
+def _chosen(chosen: Fit, options: Options) -> Iterator[Part]:
     how: dict[str, Any] = {"df": options.df, "information": options.information}
     factors = chosen.solution.design.fixed.factors
     kinds = [
@@ -179,7 +179,7 @@ def _chosen(chosen: MixedFit, options: Options) -> Iterator[Part]:
 
 
 def _wanted(
-    chosen: MixedFit, tests: pd.DataFrame, options: Options
+    chosen: Fit, tests: pd.DataFrame, options: Options
 ) -> Iterator[tuple[list[str], list[str]]]:
     """The factors to compare, and those within whose levels to do so."""
     fixed = chosen.solution.design.fixed
@@ -201,7 +201,7 @@ def _wanted(
 
 
 def _means(
-    chosen: MixedFit,
+    chosen: Fit,
     tests: pd.DataFrame,
     compared: list[str],
     by: list[str],

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from methodsim.mixed.columns import Levels
-    from methodsim.mixed.results import Means, MixedFit
+    from methodsim.mixed.results import Fit, Means
     from methodsim.mixed.selection import Comparison
     from methodsim.mixed.simulation import Cell
     from methodsim.pipeline.results import Results
@@ -94,7 +94,7 @@ def means(found: Means) -> matplotlib.figure.Figure:
 
 
 @style.styled
-def diagnostics(fit: MixedFit) -> matplotlib.figure.Figure:
+def diagnostics(fit: Fit) -> matplotlib.figure.Figure:
     """Pearson residuals against the fitted values, normal quantiles and a factor's levels."""
     residuals, fitted = fit.resid_pearson.to_numpy(), fit.fittedvalues.to_numpy()
     order = np.argsort(residuals)[: np.isfinite(residuals).sum()]
@@ -111,7 +111,7 @@ def diagnostics(fit: MixedFit) -> matplotlib.figure.Figure:
     grid[0, 1].axline((0, 0), slope=residuals[order].std() if len(order) else 1, **line)
     grid[0, 1].set_xlabel("Normal quantile")
     if levels:
-        names = [textwrap.shorten(name, 18, placeholder="…") for name in levels.labels]
+        names = [style.short(name) for name in levels.labels]
         boxes = [residuals[order][levels.codes[order] == code] for code in range(len(levels))]
         grid[0, 2].boxplot(boxes, medianprops={"color": style.COLOURS[0]}, flierprops={"ms": 3})
         crowded = sum(len(name) + 1 for name in names) > 30
@@ -167,7 +167,7 @@ def _intervals(axes: Axes, rows: pd.DataFrame, factors: list[str]) -> None:
         axes.annotate(text, (upper, place), (4, 0), textcoords="offset points", va="center")
 
 
-def _boxed(fit: MixedFit) -> Levels | None:
+def _boxed(fit: Fit) -> Levels | None:
     """The factor of the residuals' structure, if it has few levels."""
     levels = fit.solution.design.layout.parts[0][1]
     return levels if 1 < len(levels) <= MOST_BOXES else None

@@ -6,12 +6,10 @@ import pandas as pd
 from methodsim.errors import InputError
 from methodsim.mixed.design import build, solve
 from methodsim.mixed.formula import parse
-from methodsim.mixed.results import MixedFit, is_reml
+from methodsim.mixed.results import Fit, is_reml
 
 
-def fit(
-    formula: str, data: pd.DataFrame, residual: str | None = None, method: str = "reml"
-) -> MixedFit:
+def fit(formula: str, data: pd.DataFrame, residual: str | None = None, method: str = "reml") -> Fit:
     """Fit a formula such as "y ~ variety*C(week) + (1|block)" by "reml" or "ml".
 
     `residual` is diag(factor), or cs, ar1, toep or us of (time|subject), or a product such as
@@ -23,7 +21,7 @@ def fit(
     parsed = parse(formula, residual, data.columns)
     used = data[parsed.names.used]
     design, evaluator = build(parsed, used, complete_rows(used))
-    return MixedFit(solve(design, evaluator.response(parsed.response), reml))
+    return Fit(solve(design, evaluator.response(parsed.response), reml))
 
 
 def complete_rows(frame: pd.DataFrame) -> np.ndarray:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from methodsim.errors import FitError, InputError, suggest
+from methodsim.arguments import check_choice
+from methodsim.errors import FitError, InputError
 from methodsim.mixed.design import Solution
 from methodsim.mixed.likelihood import Point
 from methodsim.mixed.optimiser import Face, face_at
@@ -72,8 +73,7 @@ def infer(
 ) -> Inference:
     point, space = solution.point, solution.design.covariance
     df = df or ("kenward-roger" if point.reml else "satterthwaite")
-    if df not in METHODS:
-        raise InputError(f"unknown df method {df!r}. {suggest(df, METHODS)}")
+    check_choice("df method", df, METHODS)
     adjust = df == "kenward-roger"
     if adjust and not point.reml:
         raise InputError("Kenward-Roger needs a REML fit. Refit by REML, or use 'satterthwaite'.")
@@ -81,10 +81,7 @@ def infer(
         raise InputError("`second_order` applies to Kenward-Roger only.")
     # As pbkrtest for random effects and variances, and as SAS and mmrm within subjects.
     information = information or INFORMATION[bool(space.residuals.subject) or not adjust]
-    if information not in INFORMATION:
-        raise InputError(
-            f"unknown information {information!r}. {suggest(information, INFORMATION)}"
-        )
+    check_choice("information", information, INFORMATION)
     face = face_at(space, point) if information == "observed" else Face()
     W = face.solve(getattr(point.slopes, information), 2 * np.eye(len(point.theta)))
     if W is None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from methodsim.arguments import check_choice, check_share
 from methodsim.errors import InputError, listing, suggest
 from methodsim.mixed import hypotheses
 from methodsim.mixed.columns import label
@@ -106,10 +107,8 @@ def pairs_of(grid: Grid, inference: Inference, adjust: str, alpha: float) -> pd.
 
 def _tests(grid: Grid, inference: Inference, adjust: str, alpha: float) -> dict[str, np.ndarray]:
     """Every pair within each family. Those that cannot be estimated do not count in it."""
-    if adjust not in ADJUSTMENTS:
-        raise InputError(f"unknown adjustment {adjust!r}. {suggest(adjust, ADJUSTMENTS)}")
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha is {alpha}; it must lie between 0 and 1.")
+    check_choice("adjustment", adjust, ADJUSTMENTS)
+    check_share("alpha", alpha)
     a, b = np.triu_indices(grid.size, 1)
     families = []
     for begin in range(0, len(grid.L), grid.size):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, field_validator
+from pydantic import Field
 from scipy import special
 
 from methodsim.analysis import DataFile
@@ -71,11 +71,6 @@ class Options(FileOptions):
         "tukey", description="How comparisons allow for their number."
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The level of letters and intervals.")
-
-    @field_validator("fixed", "structures", "factors", "covariates", "means", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str | int) else value
 
 
 def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.DataFrame:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class MixedFit:
+class Fit:
     """A linear mixed model at the maximum of its likelihood.
 
     The tests share three options. `df` is "kenward-roger" (the default under REML) or
@@ -147,7 +147,7 @@ class MixedFit:
             found[term.group.name] = pd.concat([found.get(term.group.name), table], axis=1)
         return found
 
-    def refit(self, y: Any = None, method: str | None = None) -> MixedFit:
+    def refit(self, y: Any = None, method: str | None = None) -> Fit:
         """The same model by another method or for a new response, without parsing it again.
 
         `y` is on the scale that is modelled, with a value for each row used or each row given; a
@@ -157,7 +157,7 @@ class MixedFit:
         values = self.solution.y if y is None else self._response(y)
         if not (known := ~np.isnan(values)).all():
             design, values = design.take(known), values[known]
-        return MixedFit(solve(design, values, is_reml(method or self.method)))
+        return Fit(solve(design, values, is_reml(method or self.method)))
 
     def anova(
         self, df: str | None = None, information: str | None = None, second_order: bool = False
@@ -270,7 +270,7 @@ class MixedFit:
 
     def __repr__(self) -> str:
         flag = ", singular" * self.singular
-        return f"<MixedFit {self.formula}: {self.method.upper()}, llf {self.llf:.3f}{flag}>"
+        return f"<mixed.Fit {self.formula}: {self.method.upper()}, llf {self.llf:.3f}{flag}>"
 
     @cached_property
     def _shown(self) -> tuple[pd.Index, np.ndarray]:
@@ -327,7 +327,7 @@ class Means:
         return figures.means(self)
 
     def __repr__(self) -> str:
-        return f"<Means of {self.response}: {len(self.table)} means>"
+        return f"<mixed.Means of {self.response}: {len(self.table)} means>"
 
 
 def is_reml(method: str) -> bool:

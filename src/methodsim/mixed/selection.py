@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from methodsim.arguments import check_choice
 from methodsim.errors import InputError, suggest
+from methodsim.likelihood_ratio import LRTest
 from methodsim.mixed import nesting
-from methodsim.mixed.results import MixedFit
+from methodsim.mixed.results import Fit
 from methodsim.reporting.text import plain
 
 if TYPE_CHECKING:
@@ -19,22 +21,6 @@ if TYPE_CHECKING:
 
 CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
 TIE = 1e-6
-
-
-@dataclass(frozen=True, repr=False)
-class LikelihoodRatio:
-    """`statistic` is 2(ℓ₁ − ℓ₀), and `law` names its distribution under the smaller model."""
-
-    statistic: float
-    df: int
-    p: float
-    law: str
-
-    def summary(self) -> str:
-        return f"Likelihood ratio {self.statistic:.4f} against {self.law}: p = {self.p:.4g}"
-
-    def __repr__(self) -> str:
-        return f"<{self.summary()}>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,17 +31,17 @@ class Comparison:
     table: pd.DataFrame
     criterion: str
     best: str
-    fits: Mapping[str, MixedFit]
+    fits: Mapping[str, Fit]
 
     @property
     def method(self) -> str:
         return self.fits[self.best].method
 
-    def lrt(self, one: str, other: str) -> LikelihoodRatio:
+    def lr_test(self, one: str, other: str) -> LRTest:
         for name in (one, other):
             if name not in self.fits:
                 raise InputError(f"there is no model {name!r}. {suggest(name, self.fits)}")
-        return lrt(self.fits[one], self.fits[other])
+        return lr_test(self.fits[one], self.fits[other])
 
     def summary(self) -> str:
         head = f"By {self.method.upper()} {CRITERIA[self.criterion]}, the best is {self.best}."
@@ -67,15 +53,13 @@ class Comparison:
         return figures.criteria(self)
 
     def __repr__(self) -> str:
-        return (
-            f"<Comparison of {len(self.table)} models: {self.best} by {CRITERIA[self.criterion]}>"
-        )
+        best = f"{self.best} by {CRITERIA[self.criterion]}"
+        return f"<mixed.Comparison of {len(self.table)} models: {best}>"
 
 
-def compare(fits: Mapping[str, MixedFit], criterion: str = "aic") -> Comparison:
+def compare(fits: Mapping[str, Fit], criterion: str = "aic") -> Comparison:
     """Rank named fits to the same rows and response by "aic", "aicc" or "bic"."""
-    if criterion not in CRITERIA:
-        raise InputError(f"unknown criterion {criterion!r}. {suggest(criterion, CRITERIA)}")
+    check_choice("criterion", criterion, CRITERIA)
     if not (isinstance(fits, Mapping) and fits):
         raise InputError("give the fits by name, as compare({'iid': one, 'ar1': other}).")
     first = next(iter(fits))
@@ -94,7 +78,7 @@ def compare(fits: Mapping[str, MixedFit], criterion: str = "aic") -> Comparison:
     return Comparison(table, criterion, best, dict(fits))
 
 
-def lrt(one: MixedFit, other: MixedFit) -> LikelihoodRatio:
+def lr_test(one: Fit, other: Fit) -> LRTest:
     """The likelihood-ratio test of two nested fits, given in either order."""
     _comparable(one, other, "the two fits")
     small, large = sorted((one.solution, other.solution), key=lambda found: found.n_parameters)
@@ -112,11 +96,11 @@ def lrt(one: MixedFit, other: MixedFit) -> LikelihoodRatio:
     if statistic < -1e-4:
         raise InputError("the larger model fits worse, so its maximum is only a local one.")
     p = nesting.p_value(statistic, df, bounds)
-    return LikelihoodRatio(max(float(statistic), 0.0), df, p, nesting.law(df, bounds))
+    return LRTest(max(float(statistic), 0.0), df, p, nesting.law(df, bounds))
 
 
-def _comparable(one: MixedFit, other: MixedFit, both: str) -> None:
-    if not (isinstance(one, MixedFit) and isinstance(other, MixedFit)):
+def _comparable(one: Fit, other: Fit, both: str) -> None:
+    if not (isinstance(one, Fit) and isinstance(other, Fit)):
         raise InputError(f"{both} must be results of mixed.fit.")
     if one.method != other.method:
         raise InputError(f"of {both}, one is by REML and one by ML. Use one method for all.")

@@ -66,7 +66,7 @@ class Console(logging.Filter):
         elif text.startswith("Terminating processes"):
             self._say("Interrupted. Finished batches are kept; run again to resume.")
         elif "StageError" in text or text.startswith(
-            ("Exiting because", "WorkflowError:\nAt least")
+            ("Exiting because", "Cannot restore", "WorkflowError:\nAt least")
         ):
             pass  # `error` has said it
         elif record.levelno >= logging.WARNING:

@@ -70,6 +70,12 @@ def colours(keys: Iterable[Hashable]) -> dict[Any, str]:
     return {key: COLOURS[position % len(COLOURS)] for position, key in enumerate(keys)}
 
 
+def short(label: object, width: int = 16) -> str:
+    """A user's label, cut in the middle, since labels often share a stem."""
+    text, half = " ".join(str(label).split()), width // 2
+    return text if len(text) <= width else f"{text[: half - 1]}…{text[-half:]}"
+
+
 def legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
     """One legend above all panels, in as many columns as fit."""
     widest = 0.6 + 0.075 * max(map(len, labels))

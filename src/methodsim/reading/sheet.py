@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from methodsim.errors import InputError, suggest
 from methodsim.reading import spelling
@@ -38,11 +38,6 @@ class FileOptions(Settings):
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
     encoding: str | None = Field(None, description="For text not in UTF-8, UTF-16 or Windows-1252.")
     case_sensitive: bool = Field(False, description="Allow labels that differ only in case.")
-
-    @field_validator("missing", mode="before")
-    @classmethod
-    def _one_code_is_a_list(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value]
 
 
 @dataclass(frozen=True)

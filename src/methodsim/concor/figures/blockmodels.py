@@ -98,7 +98,7 @@ def _legend(figure: Figure, sizes: pd.Series, colours: np.ndarray, isolated: pd.
     if len(sizes) <= MOST_IN_LEGEND:
         handles = [Line2D([], [], color=c, marker="o", markersize=7, ls="") for c in colours]
         labels = [
-            f"{panels.short(block)} ({'isolates' if alone else f'n = {size}'})"
+            f"{style.short(block)} ({'isolates' if alone else f'n = {size}'})"
             for (block, size), alone in zip(sizes.items(), isolated, strict=True)
         ]
         style.legend(figure, handles, labels)

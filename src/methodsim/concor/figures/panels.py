@@ -23,17 +23,12 @@ MOST_TIES = 5000  # drawn in a sociogram
 MOST_PIXELS = 500  # along a matrix's side
 
 
-def short(label: Any, width: int = 16) -> str:
-    text = str(label)
-    return text if len(text) <= width else f"{text[: width - 5]}…{text[-4:]}"
-
-
 def node_labels(nodes: pd.Index) -> tuple[list[str], str]:
     """A sociogram's labels; where names would overlap, numbers and their key."""
-    labels = [short(node) for node in nodes] if len(nodes) <= MOST_LABELS else []
+    labels = [style.short(node) for node in nodes] if len(nodes) <= MOST_LABELS else []
     if sum(len(label) for label in labels if len(label) > 3) <= MOST_LETTERS:
         return labels, ""
-    key = "; ".join(f"{i}\xa0{short(node, 40)}" for i, node in enumerate(nodes, 1))
+    key = "; ".join(f"{i}\xa0{style.short(node, 40)}" for i, node in enumerate(nodes, 1))
     return [str(i + 1) for i in range(len(nodes))], f"Nodes: {key}."
 
 
@@ -117,7 +112,7 @@ def permuted_matrix(axes: Axes, ties: pd.DataFrame, sizes: pd.Series, colours: n
     axes.vlines(ends, -band, n, clip_on=False, **line)
     axes.bar(ends[:-1], -band, sizes, align="edge", color=colours)
     axes.barh(ends[:-1], -band, sizes, align="edge", color=colours)
-    labels = [short(node) for node in ties.index] if n <= MOST_LABELS else []
+    labels = [style.short(node) for node in ties.index] if n <= MOST_LABELS else []
     middles = np.arange(len(labels)) + 0.5
     axes.set_yticks(middles, labels)
     axes.set_xticks(middles, labels, rotation=90 * any(len(label) > 1 for label in labels))
@@ -145,7 +140,7 @@ def reduced_network(axes: Axes, reduced: Reduced, colours: np.ndarray) -> None:
         centre = places[block] + outward[block] * (radii[block] + 0.3 * largest)
         axes.add_patch(Circle(centre, 0.6 * largest, fill=False, ec="#333333", lw=100 * width))
     _discs(axes, places, radii, colours)
-    labels = [short(block) for block in reduced.sizes.index] if k <= MOST_LABELS else []
+    labels = [style.short(block) for block in reduced.sizes.index] if k <= MOST_LABELS else []
     inside = max(map(len, labels), default=0) <= 3
     for (x, y), label, colour in zip(places, labels, colours, strict=False):
         if inside:
