@@ -19,23 +19,32 @@ from benchmarks.harness import ROOT, Row
 from methodsim.pipeline.workers import ENVIRONMENT
 from methodsim.registry import KINDS
 
+# A process inherits its parent's peak memory, so a small one stands in between and reports.
+GO_BETWEEN = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak * (1 if sys.platform == "darwin" else 1024))
+"""
+
 
 def measure(command: list[str]) -> dict[str, Any]:
     """The JSON on a command's last line, and the peak memory of its largest process."""
     with tempfile.TemporaryFile("w+") as output:
-        process = psutil.Popen(command, cwd=ROOT, env=os.environ | ENVIRONMENT, stdout=output)
+        wrapped = [sys.executable, "-c", GO_BETWEEN, *command]
+        process = psutil.Popen(wrapped, cwd=ROOT, env=os.environ | ENVIRONMENT, stdout=output)
         peak = 0
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        while process.poll() is None:
             # Workers that nobody waits for are missing from the kernel's own count.
             with suppress(psutil.Error):
                 sizes = [child.memory_info().rss for child in process.children(recursive=True)]
                 peak = max([peak, *sizes])
             time.sleep(0.2)
-        if ended[1]:
+        if process.returncode:
             sys.exit(f"{' '.join(command)} failed")
         output.seek(0)
-        own = ended[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return json.loads(output.read().splitlines()[-1]) | {"MB": max(peak, own) / 2**20}
+        *_, result, counted = output.read().splitlines()
+        return json.loads(result) | {"MB": max(peak, int(counted)) / 2**20}
 
 
 @cache

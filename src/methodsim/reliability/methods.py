@@ -55,6 +55,7 @@ def xgboost(
 ) -> Data:
     """Gradient-boosted trees."""
     import xgboost as xgb
+    from xgboost.core import _LIB
 
     X, y, X_test = _split(data, cell)
     settings = {
@@ -71,8 +72,10 @@ def xgboost(
     }
     training = xgb.DMatrix(X, y, nthread=1)
     booster = xgb.Booster(settings, [training])
-    for number in range(n_estimators):  # `xgb.train` spends as long again on its callbacks
-        booster.update(training, number)
+    # Through XGBoost's C interface: `xgb.train` and `update` check their input anew every round.
+    for number in range(n_estimators):
+        if _LIB.XGBoosterUpdateOneIter(booster.handle, number, training.handle):
+            raise FitError(_LIB.XGBGetLastError().decode())
     return _predictions(data, cell, booster.inplace_predict(X_test))
 
 
