@@ -10,6 +10,7 @@ def methodsim(*words, cwd):
 def test_init_never_overwrites(tmp_path):
     assert "methodsim init" in methodsim("run", cwd=tmp_path).stderr
     assert methodsim("init", "new", cwd=tmp_path).returncode == 0
+    assert len(list((tmp_path / "new/data/raw").glob("*.csv"))) == 8
     config = tmp_path / "new/config/config.yaml"
     config.write_text("studies: {mine: {kind: reliability}}")
     assert "exists already" in methodsim("init", "new", cwd=tmp_path).stderr

@@ -33,6 +33,8 @@ def test_init_run_and_replay(tmp_path, source):
     call(command, "init", folder)
     assert "simulate" in call(command, "run", "-n", cwd=folder)
     assert "simulate" in call(command, "run", "-n", "--profile", "slurm", cwd=folder)
+    for example in folder.glob("config/examples/*_analysis.yaml"):
+        assert "analyse" in call(command, "run", "-n", "--configfile", example, cwd=folder)
     assert not (folder / "results").exists()
     # The whole default run from the wheel, with nothing compiled yet.
     call(

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import sys
 import traceback
@@ -38,8 +39,12 @@ def main() -> None:
 
 
 def _init(directory: Path) -> None:
-    sources = [file for top in ("config", "data/raw") for file in (ROOT / top).rglob("*")]
-    files = [f.relative_to(ROOT) for f in sources if f.is_file() and f.suffix != ".pyc"]
+    files = [
+        file.relative_to(ROOT) for file in (ROOT / "config").rglob("*.*") if file.suffix != ".pyc"
+    ]
+    # In a checkout, data/raw/ may also hold someone's own files.
+    examples = "".join(file.read_text("utf-8") for file in ROOT.glob("config/examples/*.yaml"))
+    files += map(Path, {"data/raw/README.md", *re.findall(r"data/raw/\w+\.csv", examples)})
     if (directory / "config/config.yaml").exists():
         raise InputError(f"{directory / 'config/config.yaml'} exists already; nothing was changed.")
     for file in files:

@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from methodsim import InputError
-from methodsim.pipeline import records, seeds
+from methodsim.pipeline import records, seeds, stages
+from methodsim.pipeline.design import label
+from methodsim.pipeline.planning import make_plan
 from methodsim.reliability import Cell
 
 RNG = np.random.default_rng(0)
@@ -58,3 +60,18 @@ def test_seeds_are_fixed_for_good():
     for model in (Cell, Later):
         identity = seeds.cell_identity("reliability", model(N=1000, rho_X=0.6))
         assert seeds.dataset_seed(2027, identity, 1) == "s5b43dd1651c6f102"
+
+
+def test_another_processor_s_rounding_passes_for_the_same_dataset():
+    plan = make_plan([], {"studies": {"reliability": {}}}).studies["reliability"]
+    condition = stages.Condition.of(plan, next(iter(plan.cells)))
+    record, row = stages.simulate(condition, 1)
+    rounded = {k: np.nextafter(v, np.inf) for k, v in record.items() if k != "replicate"}
+    assert records.checksum(rounded) != row["checksum"]
+    np.testing.assert_equal(stages.regenerate(condition, 1, records.checksum(rounded)), record)
+    with pytest.raises(InputError, match="came out differently"):
+        stages.regenerate(condition, 2, row["checksum"])
+
+
+def test_a_level_of_none_is_no_gap():
+    assert label(None) == "none" and label((0.5, 1.0)) == "0.5 1"

@@ -184,7 +184,7 @@ FIGURES = [
     Figure(
         "interaction_test",
         "The type I error of the F test of treatment × time.",
-        partial(rejections, rates=["type1_interaction"], title="Type I error"),
+        partial(rejections, rates=["type1_interaction"], title="Interaction: type I error"),
     ),
     Figure(
         "tukey_familywise",

@@ -63,7 +63,7 @@ def label(level: Any) -> Any:
         nested = any(isinstance(item, list | tuple) for item in level)
         parts = (f"{item:.15g}" if isinstance(item, float) else str(label(item)) for item in level)
         return ("; " if nested else " ").join(parts)
-    return level
+    return "none" if level is None else level  # as a gap, pandas would drop it from every group
 
 
 def _rank(level: Any) -> tuple[int, Any]:

@@ -70,7 +70,7 @@ def curves(
     series = list(hues) if layout.hue else list(results.methods)
     colour = style.colours(series)
     marker = {key: style.MARKERS[i % len(style.MARKERS)] for i, key in enumerate(series)}
-    log_x = _spans_decades(layout.levels)
+    log_x = _is_geometric(layout.levels)
     numeric = not isinstance(layout.levels[0], str | bool) and bool(
         np.isfinite(layout.levels).all()
     )
@@ -93,7 +93,7 @@ def curves(
             x, y = rows.index.to_numpy(float), rows["value"].to_numpy(float)
             axes.update_datalim(np.column_stack([x, y]))
             nudge = ScaledTranslation(
-                shift.get(key, 0) * (not layout.hue), 0, figure.dpi_scale_trans
+                shift[key] * (not (layout.hue and numeric)), 0, figure.dpi_scale_trans
             )
             moved = axes.transData + nudge
             look: dict[str, Any] = {"color": colour[key], "marker": marker[key], "transform": moved}
@@ -232,9 +232,16 @@ def _methods(results: Results, measures: Sequence[Measure]) -> list[str]:
     return [method for method in results.methods if method in present] or list(results.methods)
 
 
-def _spans_decades(levels: list[Any]) -> bool:
-    numeric = len(levels) > 2 and not isinstance(levels[0], str)
-    return numeric and levels[0] > 0 and levels[-1] >= 20 * levels[0] and levels[-1] > 1
+def _is_geometric(levels: list[Any]) -> bool:
+    """Whether levels such as 100, 250 and 1000 are spread more evenly on a log axis."""
+    if (
+        len(levels) < 3
+        or isinstance(levels[0], str)
+        or not 0 < 8 * levels[0] <= levels[-1] < np.inf
+    ):
+        return False
+    plain, logged = np.diff(levels), np.diff(np.log(levels))
+    return bool(logged.std() / logged.mean() < plain.std() / plain.mean())
 
 
 def _grid(

@@ -62,7 +62,7 @@ NAMES = {"R2": "Test R²", "RMSE": "Test RMSE", "R2_cor": "The squared correlati
 FIGURES = [
     Figure(
         "R2_vs_rhoX",
-        "Test R² by the predictors' reliability, beside the ceiling that no method can beat.",
+        "Mean test R², beside the ceiling that no method can beat.",
         partial(means, metrics=["R2"]),
     ),
     Figure(

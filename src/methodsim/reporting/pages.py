@@ -20,7 +20,8 @@ from methodsim.reporting.parts import Note, Part, Plot, Table
 from methodsim.reporting.text import is_words, plain, readable, with_index
 
 PAGE_ROWS = 1000
-TERMINAL_ROWS = 24
+TERMINAL_ROWS = 12
+TERMINAL_WIDTH = 110
 PIXELS_PER_INCH = 115
 WRITTEN = "data/{name}/written.json"
 
@@ -80,7 +81,10 @@ def publish(
         config=json.dumps(config, indent=2, ensure_ascii=False),
     )
     write_json(folder / "provenance.json", provenance)
-    write_text(HEADLINE.format(study=plan.name), _headline(f"{plan.name}: {title}", parts))
+    write_text(
+        HEADLINE.format(study=plan.name),
+        _headline(": ".join(dict.fromkeys([plan.name, title])), parts),
+    )
     write_text(folder / "report.html", page)
 
 
@@ -125,8 +129,17 @@ def _headline(title: str, parts: Sequence[Part]) -> str:
         if isinstance(part, Note) and part.warning:
             lines.append(f"Note: {part.text}")
         elif isinstance(part, Table) and part.headline:
-            lines.append(plain(_visible(part, TERMINAL_ROWS)))
-            if len(part.frame) > TERMINAL_ROWS:
-                lines.append(f"... and {len(part.frame) - TERMINAL_ROWS:,} more rows")
+            lines += _excerpt(part)
     # Labels from a user's file must not steer the terminal.
     return "".join(c if c.isprintable() or c == "\n" else " " for c in "\n".join(lines)) + "\n"
+
+
+def _excerpt(table: Table) -> list[str]:
+    """As much of a table as fits a terminal."""
+    whole = _visible(table, TERMINAL_ROWS)
+    shown = whole
+    while max(map(len, plain(shown).split("\n"))) > TERMINAL_WIDTH and shown.shape[1] > 2:
+        shown = shown.iloc[:, : -2 if str(shown.columns[-1]).endswith("_se") else -1]
+    more = [f"{len(table.frame) - len(whole):,} more rows"] * (len(table.frame) > len(whole))
+    more += ["more columns"] * (shown.shape[1] < whole.shape[1])
+    return [plain(shown), *([f"(The report has {' and '.join(more)}.)"] if more else [])]

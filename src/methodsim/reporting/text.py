@@ -58,7 +58,8 @@ def _column(column: pd.Series) -> list[str]:
     finite = values[np.isfinite(values)]
     # As few decimals as say it all, for the levels of a factor; otherwise three.
     decimals = next((d for d in range(5) if np.array_equal(finite, finite.round(d))), 3)
-    return [_number(value, decimals) for value in values]
+    exact = np.array_equal(finite, finite.round(decimals)) and (abs(finite) < 1e9).all()
+    return [f"{x:z.{decimals}f}" if exact and x == x else _number(x, decimals) for x in values]
 
 
 def _entry(value: Any) -> str:
@@ -70,13 +71,15 @@ def _entry(value: Any) -> str:
 def _number(value: float, decimals: int) -> str:
     if math.isnan(value):
         return ""
-    if value != 0 and not 0.5 * 10**-decimals <= abs(value) < 1e9:
-        return f"{value:.2g}"
+    if value != 0 and not 0.01 <= abs(value) < 1e9:  # two digits, whatever the unit
+        return f"{value:.{2 if abs(value) < 1 else 4}g}"
     return f"{value + 0:.{decimals}f}"
 
 
 def _with_se(value: float, se: float) -> str:
     if not (math.isfinite(value) and math.isfinite(se)):
         return _number(value, 3)
-    decimals = min(max(3, 1 - math.floor(math.log10(se))), 5) if se > 0 else 3
+    if 0 < se < 1e-5 and abs(value) < 0.01:
+        return f"{value:z.3g} ({se:.2g})"
+    decimals = min(max(3, 1 - math.floor(math.log10(se))), 6) if se > 0 else 3
     return f"{value:z.{decimals}f} ({se:.{decimals}f})"
