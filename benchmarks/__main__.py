@@ -74,7 +74,7 @@ def compare(kind: str, row: Row) -> tuple[list[str], bool]:
         same = row.agree is None or bool(row.agree(ours["answer"], theirs["answer"]))
         goals += [(f"{row.target:,g}×", times >= row.target)] if row.target else []
     if row.most_seconds:
-        goals.append((f"{row.most_seconds:g} s", ours["seconds"] <= row.most_seconds))
+        goals.append((duration(row.most_seconds), ours["seconds"] <= row.most_seconds))
     if row.most_megabytes:
         goals.append((f"{row.most_megabytes:,g} MB", ours["MB"] <= row.most_megabytes))
     target = ", ".join(f"{goal} {'met' if met else 'MISSED'}" for goal, met in goals)

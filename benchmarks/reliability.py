@@ -1,5 +1,6 @@
-"""Whole reliability studies, beside SimDesign."""
+"""Whole reliability studies beside SimDesign, and the pipeline's own overhead."""
 
+import os
 import subprocess
 import sys
 from functools import partial
@@ -8,8 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ruamel.yaml import YAML
 
-from benchmarks.harness import Row, timed, timed_run
+from benchmarks.harness import ROOT, Row, timed, timed_run
 
 DEFAULT = {"N": [1000], "rho_X": [0.6, 0.8, 1.0], "R2_target": [0.5]}
 WIDE = {
@@ -46,6 +48,17 @@ def snakemake_version(folder: Path) -> tuple[float, Any]:
     return timed(lambda: subprocess.run(command, check=True, capture_output=True).returncode, 5)
 
 
+def first_run(folder: Path) -> tuple[float, Any]:
+    os.environ["NUMBA_CACHE_DIR"] = str(folder / "compiled")
+    return timed_run(folder, YAML(typ="safe").load(ROOT / "config/config.yaml")), None
+
+
+def per_job(folder: Path) -> tuple[float, Any]:
+    """Tiny datasets, so that all of the time is overhead; start-up and figures included."""
+    design = {"N": list(range(30, 80)), "rho_X": WIDE["rho_X"]}
+    return timed_run(folder, config(2, ["ols"], design)) / (500 * 3), None
+
+
 def row(case: str, work: str, target: float, settings: dict[str, Any], **limits: float) -> Row:
     boosted = "xgboost" in settings["studies"]["reliability"]["methods"]
     return Row(
@@ -66,6 +79,13 @@ ROWS = [
     row("ols_200_cells", "OLS, 200 cells × 100", 2, config(100, ["ols"], WIDE)),
     row("xgboost_500", "OLS and XGBoost, 3 × 500", 1.25, config(500, BOTH, DEFAULT)),
     row("xgboost_50", "OLS and XGBoost, 3 × 50", 0.6, config(50, BOTH, DEFAULT)),
+    Row(
+        "first_run",
+        "the default config's five studies, nothing compiled",
+        first_run,
+        most_seconds=90,
+    ),
+    Row("per_job", "overhead of a job, in a sweep of 500 cells", per_job, most_seconds=0.02),
     Row("rerun", "a rerun with nothing to do", nothing_to_do),
     Row("version", "`snakemake --version`, for comparison", snakemake_version),
 ]
