@@ -6,7 +6,7 @@ READY := .venv/.ready
 .PHONY: run setup test test-install test-slurm lint format bench reference
 
 run: $(READY)  ## the default config; pass Snakemake's flags as ARGS="..."
-	$(BIN)/python -m snakemake --cores $(CORES) $(ARGS)
+	METHODSIM_COMMAND=$(BIN)/snakemake $(BIN)/python -m snakemake --cores $(CORES) $(ARGS)
 
 setup: $(READY)
 

@@ -16,7 +16,7 @@ from methodsim.pipeline.launch import launch
 
 RUN = launch(workflow)
 PLAN = RUN.plan
-STAMP_INPUTS = {name: PLAN.stamp_inputs(name) for name in PLAN.stamps}
+STAMP_INPUTS = {name: RUN.stamp_inputs(name) for name in PLAN.stamps}
 
 
 include: "workflow/rules/studies.smk"

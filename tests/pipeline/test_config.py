@@ -63,6 +63,7 @@ BAD = {
     study("design: {N: [100, 200]}, exclude: [{N: 300}]"): "300 is not a level of N",
     study("design: {N: [100, 200]}, exclude: [{N: [100, 200]}]"): "leaves no cell",
     study("design: {N: [100, 200]}, plot: {x: p}"): "'p' is not a swept factor",
+    study("target_mcse: {r2: 0.01}"): "unknown metric 'r2'. Did you mean 'R2'?",
     study("methods: [xgbost]"): "Did you mean 'xgboost'?",
     study("methods: [ols, ols]"): "'ols' is repeated",
     study("methods: [{method: ols, lable: a}]"): "Did you mean 'label'?",

@@ -30,6 +30,12 @@ class Run:
             self.console.error(problem)
             raise StageError(problem)
 
+    def stamp_inputs(self, name: str) -> list[str]:
+        # A cluster job has been told what to make, and must not touch what other jobs depend on.
+        if self.workflow.is_main_process:
+            return self.plan.stamp_inputs(name)
+        return [self.plan.stamps[name]]
+
     def begin(self) -> None:
         def interrupt(*_: Any) -> None:
             workers.stop()  # Snakemake would wait for their jobs

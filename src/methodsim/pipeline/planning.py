@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from methodsim import registry
+from methodsim.arguments import check_choice
 from methodsim.errors import InputError, describe, listing, suggest
 from methodsim.pipeline import design
 from methodsim.pipeline.config import Config, MethodEntry, StudyEntry, read_config, study_entry
@@ -103,6 +104,10 @@ def _plan_study(name: str, config: Config, sources: set[Path]) -> StudyPlan:
     methods = entry.methods or [
         MethodEntry(method=method) for method in study.default_methods or study.methods
     ]
+    if isinstance(entry.target_mcse, dict) and not registry.is_own(kind):
+        for metric in entry.target_mcse:
+            with _at(f"{where}.target_mcse"):
+                check_choice("metric", metric, study.metrics)
     ranges = _plan_batches(entry, study, len(cells), len(methods), where)
 
     home = registry.study_module(kind)

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from methodsim.errors import InputError, listing, suggest
+from methodsim.arguments import check_choice
+from methodsim.errors import listing
 from methodsim.pipeline import sweep
 from methodsim.pipeline.results import Results
 from methodsim.pipeline.summary import dataset_id
@@ -150,8 +151,8 @@ def _sweep(results: Results) -> Iterator[Part]:
             "paired_differences", "Paired differences", table, note, shown=differ, hidden=fixed
         )
     for name in plan.target_mcse if isinstance(plan.target_mcse, dict) else ():
-        if name not in metrics:
-            raise InputError(f"target_mcse: there is no metric {name!r}. {suggest(name, metrics)}")
+        # A user's own study may have metrics that show only once it has run.
+        check_choice("metric in target_mcse", name, [*results.study.metrics, *results.metrics])
     table = sweep.replicates_needed(results.perf_agg, metrics, plan.replicates, plan.target_mcse)
     note = "The replicates that would bring every cell to the target. Set it with target_mcse."
     yield Table("replicates_needed", "How many replicates", table, note)
