@@ -21,3 +21,10 @@ def test_init_never_overwrites(tmp_path):
 def test_replay_names_what_is_missing(tmp_path):
     done = methodsim("replay", "nothing", "c1-r1", cwd=tmp_path)
     assert done.returncode == 1 and done.stderr.startswith("Error: no study 'nothing' has run")
+
+
+def test_a_config_that_is_not_yaml_gets_its_line(tmp_path):
+    (tmp_path / "c.yaml").write_text("seed: 1\nstudies:\n\treliability:")
+    for name, message in {"c.yaml": "c.yaml, line 3", "no.yaml": "No such file"}.items():
+        done = methodsim("run", "--configfile", name, cwd=tmp_path)
+        assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr

@@ -62,6 +62,10 @@ def _run(flags: list[str]) -> None:
         raise InputError("there is no config/config.yaml here. Type `methodsim init DIR` first.")
     for position, flag in enumerate(flags[:-1]):
         name = flags[position + 1]
+        if flag in ("--configfile", "--configfiles"):
+            from methodsim.pipeline.config import read_yaml
+
+            read_yaml(Path(name))  # Snakemake reads it first, and would not say where it is wrong
         if flag == "--profile" and not Path(name).is_dir():
             found = (top / "profiles" / Path(name).name for top in (Path(), ROOT))
             flags[position + 1] = next((str(path) for path in found if path.is_dir()), name)

@@ -134,7 +134,8 @@ def _message(error: ValidationError, model: type[BaseModel], raw: Any, where: st
     text = text.split(" or instance of ")[0]
     if problem["type"] == "extra_forbidden":
         hint = suggest(path[-1], _keys(model, path[:-1]))
-        return f"{named(path[:-1])}: unknown key {path[-1]!r}. {hint}"
+        place = f"{named(path[:-1])}: " if where or path[:-1] else ""
+        return f"{place}unknown key {path[-1]!r}. {hint}"
     if problem["type"] == "missing":
         return f"{named([*path, problem['loc'][-1]])} is required."
     if isinstance(problem["input"], Mapping | BaseModel):

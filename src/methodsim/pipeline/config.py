@@ -80,7 +80,7 @@ def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
     """The config files, merged in order, and then the `--config` overrides."""
     raw: dict[str, Any] = {}
     for file in files:
-        raw = _merge(raw, _read_yaml(file))
+        raw = _merge(raw, read_yaml(file))
     given = _typed(overrides)
     shared = {key: given.pop(key) for key in FOR_EVERY_STUDY if key in given}
     raw = _merge(raw, given)
@@ -102,7 +102,7 @@ def _without_blanks(raw: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in raw.items() if value is not None or key not in sections}
 
 
-def _read_yaml(file: Path) -> dict[str, Any]:
+def read_yaml(file: Path) -> dict[str, Any]:
     # YAML 1.2, unlike Snakemake's reader: 1e3 is a number, `no` is text, a repeated key an error.
     try:
         raw = YAML(typ="safe", pure=True).load(file)
