@@ -172,8 +172,8 @@ def spread(results: Results, measures: Sequence[Measure], raincloud: bool = Fals
         axes.set_xlim(centres[0] - slots / 2, centres[-1] + slots / 2)
         _ticks(axes, list(centres), layout.levels)
 
-    notes = ["A point per replicate; " + ("boxes: quartiles." if raincloud else "bars: means.")]
-    notes += [f"{MOST_POINTS} evenly spaced quantiles stand for each cell's replicates." * thinned]
+    points_are = f"{MOST_POINTS} evenly spaced quantiles of the " * thinned + "replicates"
+    notes = [f"Points: {points_are}.", "Boxes: quartiles." if raincloud else "Bars: means."]
     notes += ["In brackets: the usable replicates, where not all are." * partial]
     handles = [Patch(color=colour[method]) for method in methods]
     return _finish(figure, handles, methods, measures, [*notes, layout.note])
