@@ -119,6 +119,13 @@ class Study:
             raise InputError(f"unknown method {name!r}. {suggest(name, self.methods)}")
         return found if isinstance(found, Method) else Method(found)
 
+    def family(self, name: str) -> tuple[str, list[str]]:
+        """The name of the fit behind a method, and the methods whose outputs that fit returns."""
+        method = self.method(name)
+        if not method.shared:
+            return name, [name]
+        return method.fit.__name__, [n for n, other in self.methods.items() if other is method]
+
     def metric(self, name: str) -> Metric:
         return self.metrics.get(name, Metric(name))
 

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     import matplotlib.figure
 
     from methodsim.ega.results import CFA, Bootstrap, ParallelAnalysis, Structure
-    from methodsim.pipeline.results import Results
 
 POSITIVE, NEGATIVE = "#4D6A80", "#C0392B"
 DASHES = (0, (3, 1))
@@ -220,25 +219,21 @@ def _dimension_key(membership: pd.Series) -> tuple[list[Any], list[str]]:
     return handles, [f"dimension {name}" if key else "unassigned" for key, name in shown.items()]
 
 
-def means(results: Results, metric: str) -> matplotlib.figure.Figure:
-    return grids.curves(results, [grids.mean_of(results, metric)])
-
-
 FIGURES = [
     Figure(
         "accuracy",
         "The share of datasets in which each method finds the true number of factors.",
-        partial(means, metric="correct"),
+        partial(grids.means, metrics=["correct"]),
     ),
     Figure(
         "count_error",
         "The mean of the count found minus the true one: above 0, a method finds too many.",
-        partial(means, metric="error"),
+        partial(grids.means, metrics=["error"]),
     ),
     Figure(
         "item_assignment",
         "How well EGA's dimensions match the true factors, item by item; 1 is exactly.",
-        partial(means, metric="ARI"),
+        partial(grids.means, metrics=["ARI"]),
         methods=("ega",),
     ),
 ]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from methodsim.pipeline.measures import share_se
 from methodsim.reporting.parts import Note, Table
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def power_by_effect(results: Results) -> pd.DataFrame:
     )
     groups = rows.groupby(["cell", "method", "parameter", "effect"], observed=True)["found"]
     table = groups.agg(n="size", power="mean").reset_index()
-    return table.assign(power_se=np.sqrt(table["power"] * (1 - table["power"]) / table["n"]))
+    return table.assign(power_se=share_se(table["power"], table["n"]))
 
 
 def _left_out(results: Results) -> str:

@@ -19,8 +19,9 @@ def summarize_metrics(
     for name in metrics:
         mean, count = groups[name].mean(skipna=True), groups[name].count()
         table[name] = mean
-        spread = _share_sd(mean) if name in shares else groups[name].std()
-        table[f"{name}_se"] = spread / np.sqrt(count)
+        table[f"{name}_se"] = (
+            share_se(mean, count) if name in shares else groups[name].std() / np.sqrt(count)
+        )
         if ((count > 0) & (count < table["n"])).any():
             table[f"{name}_n"] = count
     return table.reset_index()
@@ -56,7 +57,7 @@ def summarize_estimates(estimates: pd.DataFrame, keys: list[str]) -> pd.DataFram
         table[f"{name}_se"] = (se[square] / (2 * root)).mask(root == 0, 0.0)
     for name in ("coverage", "power"):
         table[name] = mean[name]
-        table[f"{name}_se"] = _share_sd(mean[name]) / np.sqrt(count[name])
+        table[f"{name}_se"] = share_se(mean[name], count[name])
     table["median_bias"] = groups["error"].median()
     table["median_bias_se"] = _median_se(values["error"], groups.ngroup(), count["error"])
     table["n_intervals"] = count["coverage"]
@@ -64,8 +65,8 @@ def summarize_estimates(estimates: pd.DataFrame, keys: list[str]) -> pd.DataFram
     return table.reset_index()
 
 
-def _share_sd(share: pd.Series) -> pd.Series:
-    return np.sqrt(share * (1 - share))
+def share_se(share: pd.Series, n: pd.Series) -> pd.Series:
+    return np.sqrt(share * (1 - share)) / np.sqrt(n)
 
 
 def _median_se(values: pd.Series, group: pd.Series, count: pd.Series) -> np.ndarray:

@@ -125,9 +125,8 @@ def _plan_study(name: str, config: Config, sources: set[Path]) -> StudyPlan:
                 method.check(cell, **dict(options))  # type: ignore[misc]
         label = item.label or item.method
         prints[label] = code = fingerprint(home, method.fit, study.score, uses=method.uses)
-        family = method.fit.__name__ if method.shared else item.method
+        family, members = study.family(item.method)
         values = options.model_dump(mode="json")
-        members = [n for n, other in study.methods.items() if method.shared and other is method]
         key = re.sub(r"\W", "_", family[:40]) + "-" + digest([family, members, values, code.key])
         if any(label in fit.labels.values() for fit in fits.values()):
             raise InputError(f"{where}.methods: {label!r} is repeated; give one of them a `label`.")

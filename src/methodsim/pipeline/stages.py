@@ -77,7 +77,7 @@ def regenerate(condition: Condition, replicate: int, expected: float) -> Record:
 
 def fit_one(condition: Condition, fit: Fit, options: Mapping[str, Any], record: Record) -> Any:
     method = condition.study.method(fit.method)
-    stream = method.fit.__name__ if method.shared else fit.method
+    stream, _ = condition.study.family(fit.method)
     rng = seeds.method_rng(condition.seed(record["replicate"]), stream)
     return method.fit(unflatten("data", record), condition.cell, rng, **options)
 
@@ -90,7 +90,7 @@ def train(condition: Condition, fit: Fit, datasets: Iterable[Record]) -> Iterato
     """A record per dataset and returned method: its output or its failure, and the truth."""
     study = condition.study
     method, options = study.method(fit.method), options_of(study, fit)
-    names = [n for n, m in study.methods.items() if m is method] if method.shared else [fit.method]
+    _, names = study.family(fit.method)
     source = condition.plan.kind if registry.is_own(condition.plan.kind) else None
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")

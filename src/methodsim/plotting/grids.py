@@ -55,6 +55,12 @@ def estimates_of(results: Results, parameter: str, column: str, target: float) -
     return Measure(f"{column.capitalize()}, {parameter}", table, lambda _: target, "target")
 
 
+def means(results: Results, metrics: Sequence[str], bars: bool = True, note: str = "") -> Figure:
+    """`curves` of those of `metrics` that the study's methods gave."""
+    measures = [mean_of(results, name) for name in metrics if name in results.metrics]
+    return curves(results, measures, bars, note)
+
+
 @style.styled
 def curves(
     results: Results, measures: Sequence[Measure], bars: bool = True, note: str = ""

@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 MOST_SLOPES = 4
 
 
-def means(results: Results, metrics: list[str], bars: bool = True) -> matplotlib.figure.Figure:
-    return grids.curves(results, [grids.mean_of(results, name) for name in metrics], bars)
-
-
 def replicates(results: Results, metric: str, raincloud: bool = False) -> matplotlib.figure.Figure:
     return grids.spread(results, [grids.replicates_of(results, metric)], raincloud)
 
@@ -63,7 +59,7 @@ FIGURES = [
     Figure(
         "R2_vs_rhoX",
         "Mean test R², beside the ceiling that no method can beat.",
-        partial(means, metrics=["R2"]),
+        partial(grids.means, metrics=["R2"]),
     ),
     Figure(
         "slope_attenuation",
@@ -72,12 +68,14 @@ FIGURES = [
         methods=("ols", "sem"),
     ),
     Figure(
-        "perf_grid", "Mean test R² and RMSE.", partial(means, metrics=["R2", "RMSE"], bars=False)
+        "perf_grid",
+        "Mean test R² and RMSE.",
+        partial(grids.means, metrics=["R2", "RMSE"], bars=False),
     ),
     Figure(
         "perf_grid_with_se",
         "Mean test R² and RMSE, with their Monte Carlo standard errors.",
-        partial(means, metrics=["R2", "RMSE"]),
+        partial(grids.means, metrics=["R2", "RMSE"]),
     ),
     *(
         Figure(

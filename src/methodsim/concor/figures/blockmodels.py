@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from methodsim.arguments import check_choice
 from methodsim.concor.figures import panels
-from methodsim.errors import InputError, suggest
 from methodsim.plotting import style
 
 if TYPE_CHECKING:
@@ -25,8 +25,7 @@ ISOLATES = "#BBBBBB"
 
 @style.styled
 def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
-    if kind not in (*KINDS, "all"):
-        raise InputError(f"unknown figure {kind!r}. {suggest(kind, [*KINDS, 'all'])}")
+    check_choice("figure", kind, [*KINDS, "all"])
     kinds = KINDS if kind == "all" else (kind,)
     ties, nodes, names = model.relations
     shown = min(len(names), MOST_RELATIONS)
