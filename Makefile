@@ -23,6 +23,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python -m mypy
+	$(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/python -m snakemake --lint
 
@@ -35,7 +36,7 @@ bench: $(READY)  ## beside the R packages that are installed; ARGS="ega" picks r
 	$(BIN)/python -m benchmarks $(ARGS)
 
 reference: $(READY)  ## rewrite config/README.md from the settings' own descriptions
-	$(BIN)/python -m methodsim.reporting.reference > config/README.md
+	$(BIN)/python -m methodsim.reference > config/README.md
 
 $(READY): envs/requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "methodsim needs Python 3.11 or later: make PYTHON=python3.11")'

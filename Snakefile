@@ -11,8 +11,8 @@ from pathlib import Path
 # A checkout runs its own copy of the library.
 sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
-from methodsim.pipeline import plan as paths
-from methodsim.pipeline.launch import launch
+from methodsim.engine import plan as paths
+from methodsim.snakemake.launch import launch
 
 RUN = launch(workflow)
 PLAN = RUN.plan

@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.harness import Row, close, timed, timed_run
 from methodsim import ergm
-from methodsim.ergm import enumeration, graphs, space
+from methodsim.ergm.space import enumeration, graphs, sample_space
 
 TEAMS = "mutual + edges + triangle + nodematch('male') + diff('Empathy') + nodematch('nonwhite')"
 TEAM_PARAMS = [0.8, -1.2, 0.15, 0.4, -0.3, 0.1]
@@ -46,8 +46,8 @@ def sample(
 
 def forget() -> None:
     """Drop everything that has been enumerated."""
-    space._tables.clear()
-    for module in (enumeration, graphs, space):
+    sample_space._tables.clear()
+    for module in (enumeration, graphs, sample_space):
         for function in vars(module).values():
             getattr(function, "cache_clear", lambda: None)()
 

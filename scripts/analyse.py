@@ -3,8 +3,8 @@
 import time
 import warnings
 
-from methodsim import registry
-from methodsim.pipeline.plan import Plan
+from methodsim.engine import registry
+from methodsim.engine.plan import Plan
 from methodsim.reporting import pages
 from methodsim.reporting.parts import Note
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from methodsim.pipeline.cleanup import remove_bulk, remove_partial
-from methodsim.pipeline.plan import Plan
+from methodsim.engine.cleanup import remove_bulk, remove_partial
+from methodsim.engine.plan import Plan
 
 
 def main(plan: Plan) -> None:

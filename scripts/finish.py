@@ -1,7 +1,7 @@
 """End a study's chain: remove whatever bulk an interrupted run or a dropped method left."""
 
-from methodsim.pipeline.cleanup import remove_bulk, remove_empty_logs, remove_partial
-from methodsim.pipeline.plan import Plan
+from methodsim.engine.cleanup import remove_bulk, remove_empty_logs, remove_partial
+from methodsim.engine.plan import Plan
 
 
 def main(plan: Plan, study: str) -> None:

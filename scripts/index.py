@@ -1,6 +1,6 @@
 """Write the page that links every report."""
 
-from methodsim.pipeline.plan import Plan
+from methodsim.engine.plan import Plan
 from methodsim.reporting.pages import write_index
 
 

@@ -1,7 +1,7 @@
 """Draw one figure of a study."""
 
-from methodsim.pipeline.plan import Plan
-from methodsim.pipeline.results import Results
+from methodsim.engine.plan import Plan
+from methodsim.engine.results import Results
 from methodsim.plotting.defaults import figures_of
 from methodsim.plotting.style import save
 

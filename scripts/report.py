@@ -1,8 +1,8 @@
 """Write a study's report, with its further tables, its provenance and its headline."""
 
-from methodsim.pipeline.files import read_json
-from methodsim.pipeline.plan import TIMINGS, Plan
-from methodsim.pipeline.results import Results
+from methodsim.core.files import read_json
+from methodsim.engine.plan import TIMINGS, Plan
+from methodsim.engine.results import Results
 from methodsim.reporting import pages
 from methodsim.reporting.study import resolved_config, study_parts
 

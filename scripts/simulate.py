@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from methodsim.pipeline import records, stages
-from methodsim.pipeline.plan import DATASETS, MANIFEST, Plan
+from methodsim.engine import records, stages
+from methodsim.engine.plan import DATASETS, MANIFEST, Plan
 
 
 def main(plan: Plan, study: str, cell: str, batch: str) -> None:

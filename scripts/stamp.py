@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from methodsim.pipeline.files import read_json, write_json
-from methodsim.pipeline.plan import Plan, StudyPlan
+from methodsim.core.files import read_json, write_json
+from methodsim.engine.plan import Plan, StudyPlan
 
 
 def main(plan: Plan, study: str, stamp: str) -> None:

@@ -1,9 +1,9 @@
 """Write a study's manifest, index and four result tables, and their copies for the figures."""
 
-from methodsim.pipeline.files import whole, write_json
-from methodsim.pipeline.plan import COPIES, CSV, SUMMARY, TIMINGS, Plan
-from methodsim.pipeline.results import Results
-from methodsim.pipeline.summary import published, summarize
+from methodsim.core.files import whole, write_json
+from methodsim.engine.plan import COPIES, CSV, SUMMARY, TIMINGS, Plan
+from methodsim.engine.results import Results
+from methodsim.engine.summary import published, summarize
 from methodsim.reporting.csv import write_pieces
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pyarrow.parquet as pq
 
-from methodsim.pipeline import records, stages
-from methodsim.pipeline.plan import DATASETS, MANIFEST, PREDICTIONS, Plan
+from methodsim.engine import records, stages
+from methodsim.engine.plan import DATASETS, MANIFEST, PREDICTIONS, Plan
 
 
 def main(plan: Plan, study: str, cell: str, fit: str, batch: str) -> None:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from methodsim.pipeline import records, stages
-from methodsim.pipeline.plan import DATASETS, PREDICTIONS, SCORES, Plan
+from methodsim.engine import records, stages
+from methodsim.engine.plan import DATASETS, PREDICTIONS, SCORES, Plan
 
 
 def main(plan: Plan, study: str, cell: str, fit: str, batch: str) -> None:

@@ -72,8 +72,8 @@ def scores(kind, design, methods, replicates, seed=2027):
 
     A row per dataset and method: its status, metrics, and `estimates` (a list of dicts).
     """
-    from methodsim.pipeline import stages
-    from methodsim.pipeline.planning import make_plan
+    from methodsim.engine import stages
+    from methodsim.engine.planning import make_plan
 
     study = {"kind": kind, "design": design, "methods": methods, "replicates": replicates}
     plan = make_plan([], {"seed": seed, "studies": {"study": study}}).studies["study"]

@@ -4,7 +4,7 @@ import sys
 KERNELS = """
 import sys
 import numpy as np
-from methodsim.compiled import kernel
+from methodsim.stats.compiled import kernel
 
 @kernel
 def total(x):

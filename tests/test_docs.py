@@ -9,8 +9,8 @@ from browser import assert_renders
 from ruamel.yaml import YAML
 from support import ROOT
 
-from methodsim.pipeline.planning import make_plan
-from methodsim.reporting.reference import reference
+from methodsim.engine.planning import make_plan
+from methodsim.reference import reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = sorted((ROOT / "config/examples").glob("*.yaml"))

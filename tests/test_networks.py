@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from methodsim.errors import InputError
-from methodsim.networks import as_network
+from methodsim.core.errors import InputError
 from methodsim.reading import read_sheet
 from methodsim.reading.networks import NetworkOptions, read_edge_list, read_matrix
+from methodsim.stats.networks import as_network
 
 TIES = np.array([[0, 2, 0], [0, 0, 1.5], [3, 0, 0]])
 NAMES = ["a", "b", "c"]
@@ -83,7 +83,7 @@ def test_bad_input_is_named(data, message):
 
 
 def test_igraph_is_not_imported_for_an_array():
-    code = "from methodsim.networks import *; as_network([[0]]); assert 'igraph' not in sys.modules"
+    code = "from methodsim.stats.networks import *; as_network([[0]]); assert 'igraph' not in sys.modules"
     subprocess.run([sys.executable, "-c", f"import sys; {code}"], check=True)
 
 

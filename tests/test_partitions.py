@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from methodsim.errors import InputError
-from methodsim.partitions import adjusted_rand_index
+from methodsim.core.errors import InputError
+from methodsim.stats.partitions import adjusted_rand_index
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3, 7, 40, 200_000])

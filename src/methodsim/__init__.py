@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from methodsim.errors import FitError, InputError
-    from methodsim.pipeline.replaying import replay
-    from methodsim.settings import Settings
-    from methodsim.study import Dataset, Estimate, Figure, Method, Metric, Study
+    from methodsim.core.errors import FitError, InputError
+    from methodsim.core.settings import Settings
+    from methodsim.core.study import Dataset, Estimate, Figure, Method, Metric, Study
+    from methodsim.engine.replaying import replay
 
 __all__ = [
     "Dataset",
@@ -23,10 +23,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "FitError": "errors",
-    "InputError": "errors",
-    "Settings": "settings",
-    "replay": "pipeline.replaying",
+    "FitError": "core.errors",
+    "InputError": "core.errors",
+    "Settings": "core.settings",
+    "replay": "engine.replaying",
 }
 
 
@@ -34,4 +34,4 @@ def __getattr__(name: str) -> Any:
     # On demand, because Snakemake imports this package anew for every cluster job.
     if name not in __all__:
         raise AttributeError(f"module 'methodsim' has no attribute {name!r}")
-    return getattr(import_module(f"methodsim.{_HOMES.get(name, 'study')}"), name)
+    return getattr(import_module(f"methodsim.{_HOMES.get(name, 'core.study')}"), name)

@@ -8,8 +8,8 @@ import sys
 import traceback
 from pathlib import Path
 
-from methodsim.errors import InputError
-from methodsim.pipeline.files import ROOT
+from methodsim.core.errors import InputError
+from methodsim.core.files import ROOT
 
 
 def main() -> None:
@@ -63,7 +63,7 @@ def _run(flags: list[str]) -> None:
     for position, flag in enumerate(flags[:-1]):
         name = flags[position + 1]
         if flag in ("--configfile", "--configfiles"):
-            from methodsim.pipeline.config import read_yaml
+            from methodsim.engine.config import read_yaml
 
             read_yaml(Path(name))  # Snakemake reads it first, and would not say where it is wrong
         if flag == "--profile" and not Path(name).is_dir():
@@ -77,10 +77,10 @@ def _run(flags: list[str]) -> None:
 
 
 def _replay(arguments: argparse.Namespace) -> None:
-    from methodsim.pipeline.workers import ENVIRONMENT
+    from methodsim.engine.workers import ENVIRONMENT
 
     os.environ.update(ENVIRONMENT)  # before numpy loads, for the very digits of the run
-    from methodsim.pipeline.replaying import replay
+    from methodsim.engine.replaying import replay
     from methodsim.reporting.csv import write_csv
 
     dataset = replay(arguments.study, arguments.dataset_id, arguments.directory)

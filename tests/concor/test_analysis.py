@@ -7,8 +7,8 @@ from support import ROOT
 from methodsim import concor
 from methodsim.concor.analysis import analysis
 from methodsim.concor.loading import Options, load
-from methodsim.errors import InputError
-from methodsim.partitions import adjusted_rand_index
+from methodsim.core.errors import InputError
+from methodsim.stats.partitions import adjusted_rand_index
 
 RAW = ROOT / "data/raw"
 MATRIX = ",a,b,c\na,0,1,0\nb,0,0,1\nc,1,1,0\n"

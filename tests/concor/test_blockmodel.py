@@ -9,7 +9,7 @@ import pytest
 
 from methodsim import concor
 from methodsim.concor.images import RULES
-from methodsim.errors import InputError
+from methodsim.core.errors import InputError
 
 
 def by_definition(ties, rows, columns, rule):

@@ -6,7 +6,7 @@ from matplotlib.collections import EllipseCollection
 from matplotlib.quiver import Quiver
 
 from methodsim import concor
-from methodsim.errors import InputError
+from methodsim.core.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::UserWarning:methodsim")
 

@@ -11,8 +11,8 @@ import pytest
 from scipy import sparse
 
 from methodsim import concor
-from methodsim.errors import InputError
-from methodsim.partitions import adjusted_rand_index
+from methodsim.core.errors import InputError
+from methodsim.stats.partitions import adjusted_rand_index
 
 
 def graph_of(frame):

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 
 from methodsim import concor
 from methodsim.concor import correlations
-from methodsim.errors import InputError
+from methodsim.core.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

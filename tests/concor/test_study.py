@@ -6,9 +6,9 @@ from methodsim import concor
 from methodsim.concor.images import RULES
 from methodsim.concor.simulation import Cell, draw, planted, sizes
 from methodsim.concor.study import as_table, blockmodels, score
-from methodsim.errors import InputError
-from methodsim.partitions import adjusted_rand_index
-from methodsim.settings import validate
+from methodsim.core.errors import InputError
+from methodsim.core.settings import validate
+from methodsim.stats.partitions import adjusted_rand_index
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,11 @@ from ruamel.yaml import YAML
 from support import ROOT
 
 from methodsim import InputError, ega
+from methodsim.core.settings import validate
 from methodsim.ega import results
 from methodsim.ega.analysis import Options, analysis
 from methodsim.ega.items import stray_codes
 from methodsim.reporting.parts import Note, Table
-from methodsim.settings import validate
 
 
 @pytest.fixture

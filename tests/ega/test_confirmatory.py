@@ -4,7 +4,7 @@ import pytest
 from support import REFERENCE, reference_cases
 
 from methodsim import FitError, InputError, ega
-from methodsim.ega import least_squares
+from methodsim.ega.cfa import wlsmv
 
 
 def with_covariance(matrix, n=200):
@@ -34,7 +34,7 @@ def test_reference(case):
 @pytest.mark.filterwarnings("ignore:.*Heywood")
 @pytest.mark.parametrize("case", ["ml", "ml_gaps", "wlsmv", "wlsmv_gaps", "wlsmv_sparse"])
 def test_agrees_with_lavaan(mixed, from_r, case, monkeypatch):
-    monkeypatch.setattr(least_squares, "BLOCK", 40)
+    monkeypatch.setattr(wlsmv, "BLOCK", 40)
     estimator, _, variant = case.partition("_")
     if variant == "gaps":
         mixed = mixed.mask(np.arange(mixed.size).reshape(mixed.shape) ** 2 % 23 < 2)
@@ -116,6 +116,6 @@ def test_bad_input_is_named(simulated, monkeypatch):
         ega.cfa(items, [1] * 12)
     with pytest.raises(InputError, match="Did you mean 'WLSMV'"):
         ega.cfa(items, membership, estimator="wlsm")
-    monkeypatch.setattr(least_squares, "MOST_INFLUENCES", 1000)
+    monkeypatch.setattr(wlsmv, "MOST_INFLUENCES", 1000)
     with pytest.raises(InputError, match="WLSMV allows 1,000"):
         ega.cfa(items, membership, estimator="WLSMV")

@@ -9,9 +9,9 @@ from sklearn.covariance import graphical_lasso
 from support import REFERENCE, reference_cases
 
 from methodsim import FitError, InputError, ega
-from methodsim.ega import network
-from methodsim.ega.network_kernels import best_networks
-from methodsim.partitions import adjusted_rand_index
+from methodsim.ega.network import selection
+from methodsim.ega.network.kernels import best_networks
+from methodsim.stats.partitions import adjusted_rand_index
 
 
 def assert_agrees(result, expected, sparse=False):
@@ -64,7 +64,7 @@ def test_hard_matrices_give_the_best_of_every_penalty_solved_alone(simulated, de
     result = ega.fit(simulated(**design), gamma=0)
     R, n = result.correlations.to_numpy().copy(), float(result.nobs)
     unit, largest, ebics = np.eye(len(R)), np.abs(R - np.eye(len(R))).max(), []
-    for penalty in network.GRID[:-1] * largest:
+    for penalty in selection.GRID[:-1] * largest:
         weights = best_networks(R, 1e9, np.array([penalty, largest]), np.zeros(1))[0][0]
         scale = np.sqrt(np.linalg.inv(unit - weights).diagonal())
         K = (unit - weights) * np.outer(scale, scale)
@@ -73,12 +73,12 @@ def test_hard_matrices_give_the_best_of_every_penalty_solved_alone(simulated, de
         assert np.abs(slack + np.sign(weights))[weights != 0].max() < 1e-3
         deviance = n * ((R * K).sum() - np.linalg.slogdet(K)[1])
         ebics.append(deviance + np.count_nonzero(weights) / 2 * np.log(n))
-    assert result.penalty == pytest.approx(network.GRID[np.argmin(ebics)] * largest)
+    assert result.penalty == pytest.approx(selection.GRID[np.argmin(ebics)] * largest)
 
 
 def test_no_convergence_is_an_error():
     with pytest.raises(FitError, match="did not converge"):
-        network.select_network(np.array([[1, 3, 0], [3, 1, 0], [0, 0, 1.0]]), 100, None)
+        selection.select_network(np.array([[1, 3, 0], [3, 1, 0], [0, 0, 1.0]]), 100, None)
 
 
 def test_an_isolated_item_lowers_gamma_unless_that_is_given():

@@ -6,8 +6,8 @@ from statsmodels.multivariate.factor_rotation import rotate_factors
 from support import REFERENCE, reference_cases
 
 from methodsim import InputError, ega
-from methodsim.ega import factors
-from methodsim.ega.factor_kernels import varimax
+from methodsim.ega.retention import solutions
+from methodsim.ega.retention.kernels import varimax
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -37,13 +37,13 @@ def test_minres_is_the_optimum_over_bounded_uniquenesses(simulated, heywood):
     bounds = [(0.005, 1)] * len(R)
     best = optimize.minimize(misfit, np.full(len(R), 0.5), jac=True, bounds=bounds, tol=1e-14)
     roots, vectors = np.linalg.eigh(R - np.diag(best.x))
-    L = factors.solutions(R, k)[-1]
+    L = solutions.solutions(R, k)[-1]
     assert (best.x.min() == 0.005) == heywood
     assert np.abs(L.T @ L - (vectors * roots)[:, -k:] @ vectors[:, -k:].T).max() < 1e-5
 
 
 def test_varimax_agrees_with_statsmodels(simulated):
-    L = factors.solutions(simulated().corr().to_numpy(), 3)[-1]
+    L = solutions.solutions(simulated().corr().to_numpy(), 3)[-1]
     expected = rotate_factors(L.T, "varimax", tol=1e-7)[0].T
     varimax(L)
     assert np.sort(np.abs(L), axis=0) == pytest.approx(np.sort(np.abs(expected), axis=0), abs=1e-5)
@@ -51,7 +51,7 @@ def test_varimax_agrees_with_statsmodels(simulated):
 
 def test_criteria_of_an_exact_one_factor_matrix():
     p, n = 6, 200
-    found = {k: v[0] for k, v in factors.criteria(0.49 + 0.51 * np.eye(p), n, 8).items()}
+    found = {k: v[0] for k, v in solutions.criteria(0.49 + 0.51 * np.eye(p), n, 8).items()}
     assert found["bic"] == found["empirical_bic"] == pytest.approx(-9 * np.log(n))
     assert found["ebic"] == pytest.approx(12 * (np.log(n) + 2 * np.log(p)))
     assert found["map"] == pytest.approx(1 / (p - 1) ** 2)

@@ -4,8 +4,9 @@ import pytest
 from support import REFERENCE, reference_cases
 
 from methodsim import FitError, InputError, ega
-from methodsim.ega import progress, stability
-from methodsim.ega.stability import align
+from methodsim.ega import progress
+from methodsim.ega.network import stability
+from methodsim.ega.network.stability import align
 
 CASES = [case for case in reference_cases("ega") if "bootstrap" in case.values[0]["expected"]]
 

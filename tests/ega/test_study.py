@@ -3,7 +3,7 @@ import pytest
 from support import scores
 
 from methodsim import InputError, ega
-from methodsim.ega import factors
+from methodsim.ega.retention import solutions
 from methodsim.ega.study import Cell, score, simulate, study
 
 
@@ -30,13 +30,13 @@ def test_accuracy_is_eganets(categories, correlation, N, share):
 
 
 def test_every_rule_is_scored_from_one_set_of_solutions(monkeypatch):
-    calls, solve = [], factors.solutions
-    monkeypatch.setattr(factors, "solutions", lambda *given: calls.append(1) or solve(*given))
+    calls, solve = [], solutions.solutions
+    monkeypatch.setattr(solutions, "solutions", lambda *given: calls.append(1) or solve(*given))
     table = scores("ega", {"N": 2000, "factors": 3}, list(study.methods), 2).set_index("method")
     assert len(calls) == 2 and set(table.index) == set(study.methods)
     assert (table.drop(["vss1", "vss2"]).correct == 1).all()
     assert table.ARI.dropna().to_dict() == {"ega": 1}
-    assert set(table.at_cap.dropna().index) == set(factors.RULES)
+    assert set(table.at_cap.dropna().index) == set(solutions.RULES)
 
 
 def test_unassigned_items_are_not_a_dimension_of_their_own():

@@ -6,10 +6,10 @@ import pytest
 from support import ROOT
 
 from methodsim import ergm
+from methodsim.core.errors import InputError
+from methodsim.core.settings import validate
 from methodsim.ergm.analysis import Options, analysis
-from methodsim.errors import InputError
 from methodsim.reporting.parts import Table
-from methodsim.settings import validate
 
 TIES = "network,from,to\nx,a,b\nx,b,a\nx,a,c\nz,a,b\n"
 NODES = "network,node,age\nx,a,3\nx,b,4\nx,c,9\nx,d,1\ny,a,2\ny,b,5\nz,a,4\nz,b,8\nz,c,1\n"

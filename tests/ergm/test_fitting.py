@@ -10,8 +10,8 @@ from scipy.special import logit
 from scipy.stats import chi2, norm
 
 from methodsim import ergm
-from methodsim.ergm import space
-from methodsim.errors import InputError
+from methodsim.core.errors import InputError
+from methodsim.ergm.space import sample_space
 
 BOTH = "triangle twopath balance isolates gwesp(0.7,fixed=T) nodematch('sex') absdiff('age')"
 POOLS = {
@@ -99,7 +99,7 @@ def test_the_largest_enumerations_agree_with_dyads(size, directed, rest, random_
 def test_six_directed_nodes_have_the_known_counts(random_networks):
     networks, _ = random_networks(4, [6] * 8)
     fit = ergm.fit(networks, "edges + ttriple + ctriple + isolates:size + gwesp(0, fixed=TRUE)")
-    (share,) = space.space_of(fit.model).shares
+    (share,) = sample_space.space_of(fit.model).shares
     counts, rows = np.exp(share.support.log_counts[0]), share.support.rows[0]
     assert counts.sum() == pytest.approx(2**30)
     means = [15, 120 / 8, 40 / 8, 6 * 6 / 2**10, 15 * (1 - 0.75**4)]
@@ -156,7 +156,7 @@ def test_a_grid_survives_parameters_whose_factors_underflow(random_networks, bru
 
     networks, attributes = random_networks(8, [4, 4], directed=False)
     terms, theta = "edges + kstar(2) + absdiff('age')", np.array([-400.0, 200.0, 0.3])
-    found = space.space_of(ergm.fit(networks, terms, attributes, False).model)
+    found = sample_space.space_of(ergm.fit(networks, terms, attributes, False).model)
     log_z, mean, _ = found.moments(found.weights(np.ones((1, 2))), theta[None], np.zeros(1, int))
     tables = brute.supports(networks, terms, attributes, False)
     assert log_z[0] == pytest.approx(sum(logsumexp(rows @ theta) for rows in tables))
@@ -233,7 +233,7 @@ def test_too_much_work_is_refused_at_once(sizes, directed, terms, message, rando
 )
 def test_tables_keep_to_their_memory(terms, random_networks, monkeypatch):
     networks, attributes = random_networks(12, [5] * 20)
-    monkeypatch.setattr(space, "MAX_BYTES", 8000)
+    monkeypatch.setattr(sample_space, "MAX_BYTES", 8000)
     with pytest.raises(InputError, match="GB in all"):
         ergm.fit(networks, terms, attributes)
 
@@ -243,17 +243,17 @@ def test_packed_tables_give_the_same(random_networks, monkeypatch):
     networks, attributes = random_networks(15, [4] * 12)
 
     def results():
-        monkeypatch.setattr(space, "_tables", {})
+        monkeypatch.setattr(sample_space, "_tables", {})
         terms = "edges + ctriple + nodematch('sex')"
         fits = [ergm.fit(y, terms, attributes) for y in (networks, np.triu(networks))]
         assert [fit.mle_exists for fit in fits] == [True, False]
         return [*(fit.table() for fit in fits), ergm.gof(fits[0]).table.astype(float)]
 
     plain = results()
-    monkeypatch.setattr(space, "PACKED_FROM", 0)
+    monkeypatch.setattr(sample_space, "PACKED_FROM", 0)
     for packed, expected in zip(results(), plain, strict=True):
         np.testing.assert_allclose(packed, expected, atol=1e-10)
-    assert all(isinstance(table, space.Packed) for table in space._tables.values())
+    assert all(isinstance(table, sample_space.Packed) for table in sample_space._tables.values())
 
 
 def test_likelihood_ratios_need_nested_fits_to_the_same_networks(random_networks):

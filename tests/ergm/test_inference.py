@@ -9,8 +9,8 @@ from scipy.special import expit, softmax
 from scipy.stats import binom, chisquare
 
 from methodsim import ergm
-from methodsim.ergm import goodness
-from methodsim.errors import FitError, InputError
+from methodsim.core.errors import FitError, InputError
+from methodsim.ergm.inference import goodness
 
 
 @pytest.mark.parametrize(

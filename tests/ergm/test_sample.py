@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from methodsim import ergm
-from methodsim.errors import InputError
+from methodsim.core.errors import InputError
 
 Y = np.array([[0, 1, 1], [0, 0, 1], [1, 0, 0]])
 NAMED = pd.DataFrame(Y, list("pqr"), list("pqr"))

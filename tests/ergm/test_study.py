@@ -7,9 +7,9 @@ import pytest
 from support import REFERENCE, estimates, needs_reference, scores
 
 from methodsim import ergm
+from methodsim.core.errors import InputError
+from methodsim.core.settings import validate
 from methodsim.ergm.study import Cell, as_table, bootstrap, mle, simulate
-from methodsim.errors import InputError
-from methodsim.settings import validate
 
 OWN = {
     "name": "triads",

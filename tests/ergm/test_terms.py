@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from methodsim import ergm
-from methodsim.ergm import enumeration, graphs
-from methodsim.ergm.formula import parse
-from methodsim.ergm.model import model_of
-from methodsim.ergm.sample import as_sample
-from methodsim.ergm.space import space_of
-from methodsim.ergm.terms import TERMS
-from methodsim.errors import InputError
+from methodsim.core.errors import InputError
+from methodsim.ergm.space import enumeration, graphs
+from methodsim.ergm.space.sample_space import space_of
+from methodsim.ergm.terms.definitions import TERMS
+from methodsim.ergm.terms.formula import parse
+from methodsim.ergm.terms.model import model_of
+from methodsim.ergm.terms.sample import as_sample
 
 Y = np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 0, 0, 0], [1, 1, 0, 0]])
 ARGUMENTS = {

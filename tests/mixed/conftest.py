@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from methodsim.mixed import blocks, rotation
+from methodsim.mixed.estimation import blocks, rotation
 from methodsim.mixed.simulation import Cell, draw, layout
 
 

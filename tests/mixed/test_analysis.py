@@ -6,9 +6,9 @@ import pytest
 from support import ROOT
 
 from methodsim import FitError, InputError, mixed
+from methodsim.core.settings import validate
 from methodsim.mixed.analysis import analysis
 from methodsim.reporting.parts import Note, Table
-from methodsim.settings import validate
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ import pytest
 from scipy import optimize
 
 from methodsim import FitError, InputError, mixed
-from methodsim.mixed import optimiser, structures
+from methodsim.mixed.covariance import structures
+from methodsim.mixed.estimation import optimiser
 from methodsim.mixed.simulation import layout
 
 FIXED = "y ~ variety*C(week) + x"

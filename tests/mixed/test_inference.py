@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from methodsim import InputError, mixed
-from methodsim.mixed.letters import letters
-from methodsim.mixed.ranges import tukey_critical, tukey_p
+from methodsim.mixed.inference.letters import letters
+from methodsim.mixed.inference.studentized_range import tukey_critical, tukey_p
 
 DF = ["kenward-roger", "satterthwaite"]
 SPLIT_PLOT = "y ~ variety*C(week) + (1|block) + (1|plot)"

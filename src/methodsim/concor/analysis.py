@@ -7,14 +7,14 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from methodsim.analysis import Analysis
 from methodsim.concor.fitting import fit
 from methodsim.concor.images import RULES
 from methodsim.concor.loading import Options, load
 from methodsim.concor.relations import Relations
 from methodsim.concor.results import Fit
-from methodsim.partitions import adjusted_rand_index
+from methodsim.core.analysis import Analysis
 from methodsim.reporting.parts import Note, Part, Plot, Table
+from methodsim.stats.partitions import adjusted_rand_index
 
 MOST_SHOWN = 17  # blocks whose densities are set out as a matrix: four splits, and isolates
 JOINT = "(joint)"

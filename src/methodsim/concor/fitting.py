@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from methodsim.arguments import check_share, whole_number
 from methodsim.concor import splitting
 from methodsim.concor.relations import as_blocks, as_relations
 from methodsim.concor.results import Blockmodel, Fit
 from methodsim.concor.splitting import CUTOFF, MAX_ITER, Caveat
-from methodsim.errors import listing
+from methodsim.core.arguments import check_share, whole_number
+from methodsim.core.errors import listing
 
 
 def fit(

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from methodsim.analysis import DataFile
 from methodsim.concor.images import Connect
 from methodsim.concor.relations import Relations, as_relations, different_nodes
 from methodsim.concor.splitting import CUTOFF, MAX_ITER
-from methodsim.errors import InputError, listing, suggest
-from methodsim.networks import Network, positions
+from methodsim.core.analysis import DataFile
+from methodsim.core.errors import InputError, listing, suggest
 from methodsim.reading import Sheet, read_sheet
 from methodsim.reading.networks import NetworkOptions, is_edge_list, read_edge_list, read_matrix
+from methodsim.stats.networks import Network, positions
 
 MAX_RELATIONS = 50
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from methodsim.concor.splitting import MAX_NODES
-from methodsim.errors import InputError, listing, suggest
-from methodsim.networks import Network, as_network, counts_rows, is_graph, mismatch, positions
+from methodsim.core.errors import InputError, listing, suggest
+from methodsim.stats.networks import Network, as_network, counts_rows, is_graph, mismatch, positions
 
 T = TypeVar("T")
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from methodsim.arguments import check_choice
 from methodsim.concor import images
 from methodsim.concor.relations import PerRelation, Relations, as_blocks, places
 from methodsim.concor.splitting import isolates
-from methodsim.errors import InputError, listing
-from methodsim.networks import counts_rows, is_graph
+from methodsim.core.arguments import check_choice
+from methodsim.core.errors import InputError, listing
 from methodsim.reporting.text import plain
+from methodsim.stats.networks import counts_rows, is_graph
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

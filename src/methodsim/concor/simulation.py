@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from methodsim.concor.splitting import MAX_NODES
-from methodsim.settings import Settings
+from methodsim.core.settings import Settings
 
 MAX_VALUES = 50_000_000  # in one dataset
 

@@ -10,8 +10,8 @@ from pydantic import Field
 from methodsim.concor import images, splitting
 from methodsim.concor.figures.recovery import FIGURES
 from methodsim.concor.simulation import Cell, draw, implied, planted
-from methodsim.partitions import adjusted_rand_index
-from methodsim.study import Dataset, Method, Metric, Study
+from methodsim.core.study import Dataset, Method, Metric, Study
+from methodsim.stats.partitions import adjusted_rand_index
 
 Output = dict[str, np.ndarray]
 Splits = Annotated[

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from methodsim.analysis import Analysis, DataFile
+from methodsim.core.analysis import Analysis, DataFile
+from methodsim.core.errors import FitError, InputError
 from methodsim.ega import screening
-from methodsim.ega.confirmatory import Estimator, cfa
+from methodsim.ega.cfa.fitting import Estimator, cfa
 from methodsim.ega.correlations import Correlation, Sample, sample_of
-from methodsim.ega.fitting import fit_sample
 from methodsim.ega.items import FEWEST_ROWS, is_symmetric
-from methodsim.ega.parallel import DRAWS, MOST_DRAWS, parallel_of
+from methodsim.ega.network.fitting import fit_sample
+from methodsim.ega.network.stability import Scheme, bootstrap_of
 from methodsim.ega.results import Fit
-from methodsim.ega.rules import MAX_FACTORS, MOST_FACTORS, retention_of
-from methodsim.ega.stability import Scheme, bootstrap_of
-from methodsim.errors import FitError, InputError
+from methodsim.ega.retention.parallel import DRAWS, MOST_DRAWS, parallel_of
+from methodsim.ega.retention.rules import MAX_FACTORS, MOST_FACTORS, retention_of
 from methodsim.reading import FileOptions, Sheet, read_sheet
 from methodsim.reporting.parts import Note, Part, Plot, Table
 

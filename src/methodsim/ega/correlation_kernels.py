@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from methodsim.compiled import kernel
+from methodsim.stats.compiled import kernel
 
 FAR = 40.0  # stands for an infinite threshold: the normal density there is exactly 0
 BOUND = 0.9999

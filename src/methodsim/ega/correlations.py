@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from methodsim.arguments import check_choice
+from methodsim.core.arguments import check_choice
+from methodsim.core.errors import InputError, listing
 from methodsim.ega.correlation_kernels import BOUND, FAR, cross_tables, polychorics
 from methodsim.ega.items import MOST_CATEGORIES, MOST_ORDINAL, Items, as_items, as_matrix
-from methodsim.errors import InputError, listing
 
 Correlation = Literal["auto", "pearson", "spearman", "polychoric"]
 FEWEST_SHARED = 3  # rows of a pair

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from methodsim.ega.dimensions import fixed_stream, weighted_graph
+from methodsim.core.study import Figure
+from methodsim.ega.network.dimensions import fixed_stream, weighted_graph
 from methodsim.plotting import grids, style
-from methodsim.study import Figure
 
 if TYPE_CHECKING:
     import matplotlib.figure

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from methodsim.arguments import whole_number
+from methodsim.core.arguments import whole_number
+from methodsim.core.errors import InputError, listing
 from methodsim.ega.correlation_kernels import encode
-from methodsim.errors import InputError, listing
 
 MOST_ORDINAL = 7  # distinct values of an item that counts as ordinal
 MOST_CATEGORIES = 15  # of an item that is ordinal on request

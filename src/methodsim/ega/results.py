@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from methodsim.errors import listing
+from methodsim.core.errors import listing
 from methodsim.reporting.text import plain
 
 if TYPE_CHECKING:

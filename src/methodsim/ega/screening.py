@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from methodsim.core.errors import InputError, listing
 from methodsim.ega.items import (
     FEWEST_ITEMS,
     FEWEST_ROWS,
@@ -15,7 +16,6 @@ from methodsim.ega.items import (
     MOST_ITEMS,
     stray_codes,
 )
-from methodsim.errors import InputError, listing
 from methodsim.reading import Sheet
 
 ID_NAME = re.compile(

@@ -5,18 +5,19 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from methodsim.ega import factors, figures
+from methodsim.core.errors import FitError
+from methodsim.core.settings import Settings
+from methodsim.core.study import Method, Metric, Study
+from methodsim.ega import figures
 from methodsim.ega.correlations import Correlation, sample_of
-from methodsim.ega.dimensions import find_dimensions
 from methodsim.ega.items import FEWEST_ITEMS, FEWEST_ROWS, MOST_CATEGORIES, MOST_ITEMS, as_frame
-from methodsim.ega.network import select_network
-from methodsim.ega.parallel import MOST_DRAWS, parallel_of
-from methodsim.ega.rules import MAX_FACTORS, MOST_FACTORS, eigenvalue_picks
+from methodsim.ega.network.dimensions import find_dimensions
+from methodsim.ega.network.selection import select_network
+from methodsim.ega.retention import solutions
+from methodsim.ega.retention.parallel import MOST_DRAWS, parallel_of
+from methodsim.ega.retention.rules import MAX_FACTORS, MOST_FACTORS, eigenvalue_picks
 from methodsim.ega.simulation import draw_items
-from methodsim.errors import FitError
-from methodsim.partitions import adjusted_rand_index
-from methodsim.settings import Settings
-from methodsim.study import Method, Metric, Study
+from methodsim.stats.partitions import adjusted_rand_index
 
 MOST_VALUES = 50_000_000  # in one dataset
 
@@ -113,7 +114,7 @@ def solution_rules(
 ) -> dict[str, Any]:
     """The rules that compare solutions of 1 to `max_factors` factors."""
     sample = sample_of(data, None, correlation)
-    found, at_cap = factors.picks(sample.matrix, sample.n, max_factors)
+    found, at_cap = solutions.picks(sample.matrix, sample.n, max_factors)
     return {
         rule: {"count": count, "at_cap": rule in at_cap}
         if count
@@ -157,7 +158,7 @@ study = Study(
         **dict.fromkeys(
             ["kaiser", "parallel_pca", "parallel_paf"], Method(eigenvalue_rules, shared=True)
         ),
-        **dict.fromkeys(factors.RULES, Method(solution_rules, shared=True, check=check_cap)),
+        **dict.fromkeys(solutions.RULES, Method(solution_rules, shared=True, check=check_cap)),
     },
     score=score,
     metrics={

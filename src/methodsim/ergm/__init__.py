@@ -1,12 +1,12 @@
 """Exact exponential random graph models for small networks, alone or pooled."""
 
-from methodsim.ergm.comparison import compare, lr_test
 from methodsim.ergm.fitting import fit, statistics
-from methodsim.ergm.goodness import gof
-from methodsim.ergm.resampling import bootstrap
+from methodsim.ergm.inference.comparison import compare, lr_test
+from methodsim.ergm.inference.goodness import gof
+from methodsim.ergm.inference.resampling import bootstrap
 from methodsim.ergm.results import Bootstrap, Comparison, Fit, GoodnessOfFit
 from methodsim.ergm.simulation import simulate
-from methodsim.likelihood_ratio import LRTest
+from methodsim.stats.likelihood_ratio import LRTest
 
 __all__ = [
     "Bootstrap",

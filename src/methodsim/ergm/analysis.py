@@ -10,15 +10,15 @@ import pandas as pd
 from pydantic import Field, field_validator
 
 from methodsim import ergm
-from methodsim.analysis import Analysis, DataFile
-from methodsim.ergm.formula import parse
-from methodsim.ergm.resampling import MAX_RESAMPLES
-from methodsim.errors import FitError, InputError, listing, suggest
-from methodsim.networks import Network
+from methodsim.core.analysis import Analysis, DataFile
+from methodsim.core.errors import FitError, InputError, listing, suggest
+from methodsim.core.settings import Settings, validate
+from methodsim.ergm.inference.resampling import MAX_RESAMPLES
+from methodsim.ergm.terms.formula import parse
 from methodsim.reading import read_sheet
 from methodsim.reading.networks import NetworkOptions, read_edge_list
 from methodsim.reporting.parts import Note, Part, Plot, Table
-from methodsim.settings import Settings, validate
+from methodsim.stats.networks import Network
 
 MAX_MODELS = 12
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from methodsim.core.study import Figure
 from methodsim.ergm.findings import EFFECTS, power_by_effect
 from methodsim.plotting import grids, style
-from methodsim.study import Figure
 
 if TYPE_CHECKING:
     import matplotlib.figure
     from matplotlib.axes import Axes
 
-    from methodsim.pipeline.results import Results
+    from methodsim.engine.results import Results
 
 MOST_PANELS = 12
 MOST_LABELS = 50  # networks that are named along an axis
@@ -109,7 +109,7 @@ def goodness(table: pd.DataFrame, level: float) -> matplotlib.figure.Figure:
 @style.styled
 def empirical_bias(results: Results) -> matplotlib.figure.Figure:
     # Every method has the same estimates, and differs only in its intervals.
-    rows = results.estimates_by_dataset.drop_duplicates(["cell", "replicate", "parameter"])
+    rows = results.by_cell.estimates_by_dataset.drop_duplicates(["cell", "replicate", "parameter"])
     rows = rows.assign(error=rows["estimate"] - rows["truth"])
     figure, panels, terms = _by_term(results)
     colour, names = style.colours(results.design.index), results.design["scenario"]
@@ -177,7 +177,7 @@ def power(results: Results) -> matplotlib.figure.Figure:
 
 
 def coverage(results: Results) -> matplotlib.figure.Figure:
-    terms = results.estimates_agg["parameter"].unique()[: MOST_PANELS - 1]
+    terms = results.by_cell.estimates_agg["parameter"].unique()[: MOST_PANELS - 1]
     measures = [grids.mean_of(results, "mle_exists")]
     measures += [grids.estimates_of(results, term, "coverage", 0.95) for term in terms]
     return grids.curves(results, measures, note="Withheld intervals are left out of coverage.")
@@ -197,7 +197,7 @@ def _panels(
 
 
 def _by_term(results: Results) -> tuple[matplotlib.figure.Figure, list[Axes], list[str]]:
-    terms = list(results.estimates_agg["parameter"].unique())
+    terms = list(results.by_cell.estimates_agg["parameter"].unique())
     columns = 2 if len(terms) == 4 else min(len(terms), 3)
     return *_panels(terms, columns, ({1: 5.0, 2: 3.6}.get(columns, 3.0), 2.9)), terms
 

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from methodsim.pipeline.measures import share_se
 from methodsim.reporting.parts import Note, Table
+from methodsim.stats.measures import share_se
 
 if TYPE_CHECKING:
-    from methodsim.pipeline.results import Results
+    from methodsim.engine.results import Results
 
 EFFECTS = ["0", "[0, 0.5)", "[0.5, 1)", "[1, 2)", "[2, 3]", "over 3"]
 
 
 def findings(results: Results) -> list[Table | Note]:
-    agg = results.estimates_agg
+    agg = results.by_cell.estimates_agg
     measures = [x + end for x in ("bias", "median_bias", "coverage") for end in ("", "_se")]
     bias = agg[["cell", "method", "parameter", "n", "n_intervals", *measures]]
     return [
@@ -41,7 +41,7 @@ def findings(results: Results) -> list[Table | Note]:
 
 
 def power_by_effect(results: Results) -> pd.DataFrame:
-    rows = results.estimates_by_dataset.dropna(subset=["lower", "upper"])
+    rows = results.by_cell.estimates_by_dataset.dropna(subset=["lower", "upper"])
     size = rows["truth"].abs().to_numpy()
     codes = np.sum([size > 0, size >= 0.5, size >= 1, size >= 2, size > 3], axis=0)
     rows = rows.assign(
@@ -54,7 +54,7 @@ def power_by_effect(results: Results) -> pd.DataFrame:
 
 
 def _left_out(results: Results) -> str:
-    scores, total, sentences = results.perf_by_dataset, results.plan.replicates, []
+    scores, total, sentences = results.by_cell.perf_by_dataset, results.plan.replicates, []
     for cell, rows in scores.groupby("cell"):
         # Every method finds the same MLE, so a replicate counts once.
         absent = rows.loc[rows["mle_exists"] == 0, "replicate"].nunique()

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from methodsim.ergm.estimation import Likelihood
-from methodsim.ergm.model import model_of
+from methodsim.ergm.inference.estimation import Likelihood
 from methodsim.ergm.results import Fit
-from methodsim.ergm.sample import as_sample
-from methodsim.ergm.space import space_of
+from methodsim.ergm.space.sample_space import space_of
+from methodsim.ergm.terms.model import model_of
+from methodsim.ergm.terms.sample import as_sample
 
 
 def fit(networks: Any, terms: str, attributes: Any = None, directed: bool | None = None) -> Fit:

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from methodsim.arguments import check_share
-from methodsim.ergm import graphs
-from methodsim.ergm.model import Model
-from methodsim.ergm.sample import Sample
-from methodsim.errors import listing
+from methodsim.core.arguments import check_share
+from methodsim.core.errors import listing
+from methodsim.ergm.space import graphs
+from methodsim.ergm.terms.model import Model
+from methodsim.ergm.terms.sample import Sample
 from methodsim.reporting.text import plain
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from methodsim.ergm.formula import parse
-from methodsim.ergm.graphs import n_ties
-from methodsim.ergm.model import Model, with_levels
+from methodsim.core.errors import InputError, suggest
+from methodsim.core.settings import Settings
 from methodsim.ergm.simulation import in_order
-from methodsim.ergm.space import MAX_GRID_TIES, check_sizes
-from methodsim.ergm.terms import Term, dependent
-from methodsim.errors import InputError, suggest
-from methodsim.settings import Settings
+from methodsim.ergm.space.graphs import n_ties
+from methodsim.ergm.space.sample_space import MAX_GRID_TIES, check_sizes
+from methodsim.ergm.terms.definitions import Term, dependent
+from methodsim.ergm.terms.formula import parse
+from methodsim.ergm.terms.model import Model, with_levels
 
 MAX_CELLS = 10_000_000  # of a replicate's adjacency matrices, on average
 Size = Annotated[int, Field(ge=2)]

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from methodsim.arguments import Seed
-from methodsim.ergm import graphs, space
-from methodsim.ergm.enumeration import score_walk
-from methodsim.ergm.model import Group, Model, model_of
-from methodsim.ergm.sample import as_sample
-from methodsim.ergm.supports import relative
-from methodsim.ergm.terms import Term, dependent
-from methodsim.errors import InputError, listing, suggest
-from methodsim.networks import MAX_NODES
+from methodsim.core.arguments import Seed
+from methodsim.core.errors import InputError, listing, suggest
+from methodsim.ergm.space import graphs, sample_space
+from methodsim.ergm.space.enumeration import score_walk
+from methodsim.ergm.space.supports import relative
+from methodsim.ergm.terms.definitions import Term, dependent
+from methodsim.ergm.terms.model import Group, Model, model_of
+from methodsim.ergm.terms.sample import as_sample
+from methodsim.stats.networks import MAX_NODES
 
 DYADS_AT_ONCE = 2**15
 MAX_PARAMETER = 1e100
@@ -69,7 +69,7 @@ def in_order(params: Any, labels: list[str]) -> list[Any]:
 
 def draw(model: Model, theta: np.ndarray, rng: np.random.Generator) -> dict[int, np.ndarray]:
     """For each size, the Boolean stack of its networks."""
-    space.check_sizes(model.terms, [group.size for group in model.groups])
+    sample_space.check_sizes(model.terms, [group.size for group in model.groups])
     stacks = {}
     for group in model.groups:
         way = _whole if dependent(model.terms, group.size) else _by_dyad
@@ -83,7 +83,9 @@ def _by_dyad(terms: Terms, group: Group, theta: np.ndarray, rng: np.random.Gener
     for start in range(0, total := len(stack) * len(first), DYADS_AT_ONCE):
         member, pair = np.divmod(np.arange(start, min(start + DYADS_AT_ONCE, total)), len(first))
         i, j = first[pair], second[pair]
-        rows = space.dyad_rows(terms, group.size, group.values[member, i], group.values[member, j])
+        rows = sample_space.dyad_rows(
+            terms, group.size, group.values[member, i], group.values[member, j]
+        )
         states = _choose(rows @ theta, rng)
         stack[member, i, j] = states & 1
         stack[member, j, i] = states >> terms[0].directed
@@ -94,8 +96,8 @@ def _whole(terms: Terms, group: Group, theta: np.ndarray, rng: np.random.Generat
     """Draw a class of cores, the last node's ties given it, and then one of its symmetries."""
     directed = terms[0].directed
     stack = np.zeros((len(group.members), group.size, group.size), bool)
-    found = list(space.patterns(space.alike(terms, group), directed))
-    space.check_visits([pattern for pattern, _, _ in found])
+    found = list(sample_space.patterns(sample_space.alike(terms, group), directed))
+    sample_space.check_visits([pattern for pattern, _, _ in found])
     for pattern, members, orders in found:
         walk, unit = score_walk(terms, group.size, pattern.weights, theta)
         cores, counts = graphs.cores(pattern, directed)

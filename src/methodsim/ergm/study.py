@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from methodsim.core.settings import Settings
+from methodsim.core.study import Dataset, Estimate, Metric, Study
 from methodsim.ergm import figures, simulation
-from methodsim.ergm.estimation import Likelihood, Solution
 from methodsim.ergm.findings import findings
-from methodsim.ergm.resampling import MAX_RESAMPLES, MOST_LOST, resample
+from methodsim.ergm.inference.estimation import Likelihood, Solution
+from methodsim.ergm.inference.resampling import MAX_RESAMPLES, MOST_LOST, resample
 from methodsim.ergm.scenarios import Scenario
-from methodsim.ergm.space import space_of
-from methodsim.settings import Settings
-from methodsim.study import Dataset, Estimate, Metric, Study
+from methodsim.ergm.space.sample_space import space_of
 
 Data = dict[str, Any]  # `sizes`, ascending; the matrices' `ties`, end to end; `node.ATTRIBUTE`
 

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from methodsim.analysis import Analysis
-from methodsim.errors import FitError, InputError, listing
-from methodsim.mixed.design import build
+from methodsim.core.analysis import Analysis
+from methodsim.core.errors import FitError, InputError, listing
+from methodsim.mixed.covariance.structures import StructureError
+from methodsim.mixed.estimation.design import build
 from methodsim.mixed.fitting import complete_rows, fit
-from methodsim.mixed.formula import Names, is_bar, parse, split
-from methodsim.mixed.means import ADJUSTMENTS, titles
+from methodsim.mixed.formula.parsing import Names, is_bar, parse, split
+from methodsim.mixed.inference.means import ADJUSTMENTS, titles
+from methodsim.mixed.inference.selection import CRITERIA, Comparison, compare
 from methodsim.mixed.options import TRANSFORMS, Options, frame_of
 from methodsim.mixed.results import Fit
-from methodsim.mixed.selection import CRITERIA, Comparison, compare
-from methodsim.mixed.structures import StructureError
 from methodsim.reading import read_sheet
 from methodsim.reporting.parts import Note, Part, Plot, Table
 

@@ -11,22 +11,22 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from methodsim.mixed.columns import label
-from methodsim.mixed.inference import METHODS
+from methodsim.core.study import Figure
+from methodsim.mixed.formula.columns import label
+from methodsim.mixed.inference.selection import CRITERIA
+from methodsim.mixed.inference.wald import METHODS
 from methodsim.mixed.methods import ALPHA, DF
-from methodsim.mixed.selection import CRITERIA
 from methodsim.plotting import grids, style
-from methodsim.study import Figure
 
 if TYPE_CHECKING:
     import matplotlib.figure
     from matplotlib.axes import Axes
 
-    from methodsim.mixed.columns import Levels
+    from methodsim.engine.results import Results
+    from methodsim.mixed.formula.columns import Levels
+    from methodsim.mixed.inference.selection import Comparison
     from methodsim.mixed.results import Fit, Means
-    from methodsim.mixed.selection import Comparison
     from methodsim.mixed.simulation import Cell
-    from methodsim.pipeline.results import Results
 
 MOST_MEANS = 60  # in a panel
 MOST_PANELS = 12
@@ -135,7 +135,7 @@ def selection(results: Results) -> matplotlib.figure.Figure:
 
 def rejections(results: Results, rates: list[str], title: str) -> matplotlib.figure.Figure:
     """A row for each df method. Each cell shows whichever of `rates` it has."""
-    agg, measures = results.perf_agg, []
+    agg, measures = results.by_cell.perf_agg, []
     for short, df in DF.items():
         names = [name for rate in rates if (name := f"{rate}_{short}") in results.metrics]
         tables = [grids.mean_of(results, name).table.dropna(subset="value") for name in names]

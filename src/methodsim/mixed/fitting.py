@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from methodsim.errors import InputError
-from methodsim.mixed.design import build, solve
-from methodsim.mixed.formula import parse
+from methodsim.core.errors import InputError
+from methodsim.mixed.estimation.design import build, solve
+from methodsim.mixed.formula.parsing import parse
 from methodsim.mixed.results import Fit, is_reml
 
 

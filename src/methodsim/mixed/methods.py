@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from methodsim.errors import FitError, InputError
-from methodsim.mixed import hypotheses, nesting
-from methodsim.mixed.design import Design, Solution, build, solve
-from methodsim.mixed.fixed import Fixed
-from methodsim.mixed.formula import parse
-from methodsim.mixed.inference import infer
-from methodsim.mixed.ranges import tukey_p
+from methodsim.core.errors import FitError, InputError
+from methodsim.mixed.estimation.design import Design, Solution, build, solve
+from methodsim.mixed.formula.fixed import Fixed
+from methodsim.mixed.formula.parsing import parse
+from methodsim.mixed.inference import hypotheses, nesting
+from methodsim.mixed.inference.studentized_range import tukey_p
+from methodsim.mixed.inference.wald import infer
 from methodsim.mixed.simulation import Cell, layout
 
 FORMULA = "time ~ C(treatment)*C(time) + C(block)"  # each dataset brings its own response

@@ -10,9 +10,9 @@ import pandas as pd
 from pydantic import Field
 from scipy import special
 
-from methodsim.analysis import DataFile
-from methodsim.errors import InputError, listing
-from methodsim.mixed.formula import Formula
+from methodsim.core.analysis import DataFile
+from methodsim.core.errors import InputError, listing
+from methodsim.mixed.formula.parsing import Formula
 from methodsim.reading import FileOptions, Sheet
 
 FEW = 12  # distinct whole numbers, which may well be labels

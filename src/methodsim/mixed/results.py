@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from methodsim.errors import InputError, listing, suggest
-from methodsim.mixed import hypotheses
-from methodsim.mixed.design import Solution, solve
-from methodsim.mixed.inference import Inference, infer
-from methodsim.mixed.means import ADJUSTMENTS, Which, grid_of, means_of, pairs_of
+from methodsim.core.errors import InputError, listing, suggest
+from methodsim.mixed.estimation.design import Solution, solve
+from methodsim.mixed.inference import hypotheses
+from methodsim.mixed.inference.means import ADJUSTMENTS, Which, grid_of, means_of, pairs_of
+from methodsim.mixed.inference.wald import Inference, infer
 from methodsim.reporting.text import plain
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from methodsim.settings import Settings
+from methodsim.core.settings import Settings
 
 MAX_ROWS = 100_000
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
+from methodsim.core.study import Dataset, Method, Metric, Study
 from methodsim.mixed import figures, methods
-from methodsim.mixed.inference import METHODS
+from methodsim.mixed.inference.wald import METHODS
 from methodsim.mixed.methods import ALPHA, CANDIDATES, DF, RULES
 from methodsim.mixed.simulation import Cell, draw, layout
 from methodsim.reporting.parts import Table
-from methodsim.study import Dataset, Method, Metric, Study
 
 if TYPE_CHECKING:
-    from methodsim.pipeline.results import Results
+    from methodsim.engine.results import Results
 
 RATES = {
     "type1": "Type I error, treatment",
@@ -54,7 +54,7 @@ def as_table(data: np.ndarray, cell: Cell) -> pd.DataFrame:
 
 def findings(results: Results) -> list[Table]:
     shares = {f"chose_{name}": name for name in CANDIDATES}
-    agg = results.perf_agg
+    agg = results.by_cell.perf_agg
     agg = agg[~agg["method"].map(results.methods).isin(["oracle", "naive"])]
     table = agg.reindex(columns=["cell", "method", *shares, "failed_candidates"])
     table = table.rename(columns=shares)

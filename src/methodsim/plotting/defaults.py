@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from methodsim.study import Figure, Study
+from methodsim.core.study import Figure, Study
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
-    from methodsim.pipeline.results import Results
+    from methodsim.engine.results import Results
 
 MOST_MEASURES = 9
 
@@ -23,9 +23,9 @@ def perf_grid(results: Results) -> matplotlib.figure.Figure:
     from methodsim.plotting import grids
 
     measures = [grids.mean_of(results, name) for name in results.metrics]
-    for parameter in results.estimates_agg["parameter"].unique():
+    for parameter in results.by_cell.estimates_agg["parameter"].unique():
         measures.append(grids.estimates_of(results, parameter, "bias", 0.0))
-        if results.estimates_agg["coverage"].notna().any():
+        if results.by_cell.estimates_agg["coverage"].notna().any():
             measures.append(grids.estimates_of(results, parameter, "coverage", 0.95))
     more = len(measures) > MOST_MEASURES
     return grids.curves(
@@ -37,7 +37,7 @@ def perf_replicates(results: Results) -> matplotlib.figure.Figure:
     from methodsim.plotting import grids
 
     measures = [grids.replicates_of(results, name) for name in results.metrics]
-    for parameter, rows in results.estimates_by_dataset.groupby("parameter", observed=True):
+    for parameter, rows in results.by_cell.estimates_by_dataset.groupby("parameter", observed=True):
         errors = rows[["cell", "method"]].assign(value=rows["estimate"] - rows["truth"])
         measures.append(grids.Measure(f"Estimate − truth, {parameter}", errors))
     return grids.spread(results, measures[:MOST_MEASURES])

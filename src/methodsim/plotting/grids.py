@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from methodsim.pipeline.results import Results
+    from methodsim.engine.results import Results
 
 MOST_POINTS = 300  # per cell and method
 
@@ -36,20 +36,20 @@ class Measure:
 
 def mean_of(results: Results, name: str) -> Measure:
     """A metric's means, with their Monte Carlo SEs."""
-    agg = results.perf_agg
+    agg = results.by_cell.perf_agg
     columns = {"value": agg[name], "se": agg[f"{name}_se"], "n": agg.get(f"{name}_n", agg["n"])}
     return _measure(results, name, agg[["cell", "method"]].assign(**columns))
 
 
 def replicates_of(results: Results, name: str) -> Measure:
     """A metric's value on each dataset."""
-    scores = results.perf_by_dataset
+    scores = results.by_cell.perf_by_dataset
     return _measure(results, name, scores[["cell", "method"]].assign(value=scores[name]))
 
 
 def estimates_of(results: Results, parameter: str, column: str, target: float) -> Measure:
     """A column of estimates_agg, such as a parameter's bias, beside the value it should have."""
-    agg = results.estimates_agg
+    agg = results.by_cell.estimates_agg
     agg = agg[agg["parameter"] == parameter]
     table = agg[["cell", "method", "n"]].assign(value=agg[column], se=agg[f"{column}_se"])
     return Measure(f"{column.capitalize()}, {parameter}", table, lambda _: target, "target")

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
-    from methodsim.pipeline.results import Results
+    from methodsim.engine.results import Results
 
 MOST_SERIES = 8
 

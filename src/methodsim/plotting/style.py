@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from methodsim.pipeline.files import whole
+from methodsim.core.files import whole
 
 if TYPE_CHECKING:
     import numpy as np

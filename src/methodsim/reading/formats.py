@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from methodsim.errors import InputError, listing, suggest
+from methodsim.core.errors import InputError, listing, suggest
 from methodsim.reading.sheet import FileOptions, Sheet
 from methodsim.reading.spelling import is_number
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from methodsim.analysis import DataFile
-from methodsim.errors import InputError, listing, suggest
-from methodsim.networks import MAX_NODES, Network, as_network, check_size
+from methodsim.core.analysis import DataFile
+from methodsim.core.errors import InputError, listing, suggest
 from methodsim.reading.formats import read_sheet
 from methodsim.reading.sheet import FileOptions, Sheet
+from methodsim.stats.networks import MAX_NODES, Network, as_network, check_size
 
 # The columns that are looked for when the options name none.
 SENDERS = ("from", "sender", "source", "ego", "tail")

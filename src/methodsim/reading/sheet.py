@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from methodsim.errors import InputError, suggest
+from methodsim.core.errors import InputError, suggest
+from methodsim.core.settings import Settings
 from methodsim.reading import spelling
-from methodsim.settings import Settings
 
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "#N/A", "#NULL!", "."]
 # Among numbers these are gaps too; among labels they may be names.

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from methodsim.core.study import Figure
 from methodsim.plotting import grids
 from methodsim.reliability.model import Cell, population
-from methodsim.study import Figure
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
-    from methodsim.pipeline.results import Results
+    from methodsim.engine.results import Results
 
 MOST_SLOPES = 4
 
@@ -26,7 +26,7 @@ def replicates(results: Results, metric: str, raincloud: bool = False) -> matplo
 
 def slope_attenuation(results: Results) -> matplotlib.figure.Figure:
     """Mean slope over its truth; where a truth is 0 that has no meaning, and the bias is shown."""
-    agg, measures = results.estimates_agg, []
+    agg, measures = results.by_cell.estimates_agg, []
     p = max(cell.p for cell in results.cells)  # type: ignore[attr-defined]
     shown = sorted({0, p - 1}) if len(results.plan.swept) > 1 else range(min(p, MOST_SLOPES))
     for j in shown:

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from methodsim.errors import FitError, InputError, suggest
+from methodsim.core.errors import FitError, InputError, suggest
+from methodsim.core.study import Method
 from methodsim.reliability import regression
 from methodsim.reliability.model import Cell, Reliability, per_predictor, population
-from methodsim.study import Method
 
 Data = dict[str, np.ndarray]
 Rng = np.random.Generator

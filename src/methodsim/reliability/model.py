@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from methodsim.settings import Settings
+from methodsim.core.settings import Settings
 
 MAX_VALUES = 50_000_000  # in one dataset
 MAX_PREDICTORS = 2000

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dpotrf, dpotrs
 from scipy.special import ndtri, stdtrit
 
-from methodsim.errors import FitError, InputError
+from methodsim.core.errors import FitError, InputError
 from methodsim.reporting.text import plain
 
 

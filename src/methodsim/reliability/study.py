@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from methodsim.core.study import Dataset, Estimate, Method, Metric, Study
 from methodsim.reliability import figures, methods
 from methodsim.reliability.model import Cell, draw, population, squared_correlation
-from methodsim.study import Dataset, Estimate, Method, Metric, Study
 
 
 def simulate(cell: Cell, rng: np.random.Generator) -> Dataset:

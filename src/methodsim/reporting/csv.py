@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow.csv import CSVWriter
 
-from methodsim.pipeline.files import whole
+from methodsim.core.files import whole
 
 NUMBER = r"[\d.]+(e[+-]?\d+)?"
 # A spreadsheet runs what starts like this. Signed numbers, alone or as a vector, are harmless.

@@ -1,5 +1,7 @@
 """Write a report's parts to results/NAME/, and the index of all reports."""
 
+from __future__ import annotations
+
 import base64
 import json
 import platform
@@ -7,17 +9,20 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from methodsim.pipeline.files import read_json, write_json, write_text
-from methodsim.pipeline.plan import HEADLINE, AnalysisPlan, StudyPlan
+from methodsim.core.files import read_json, write_json, write_text
+from methodsim.core.paths import HEADLINE
 from methodsim.plotting.style import DPI, save
 from methodsim.reporting.csv import write_csv
 from methodsim.reporting.parts import Note, Part, Plot, Table
 from methodsim.reporting.text import is_words, plain, readable, with_index
+
+if TYPE_CHECKING:
+    from methodsim.engine.plan import AnalysisPlan, StudyPlan
 
 PAGE_ROWS = 1000
 TERMINAL_ROWS = 12

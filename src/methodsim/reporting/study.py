@@ -1,17 +1,21 @@
 """What a study's report says."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from methodsim.arguments import check_choice
-from methodsim.errors import listing
-from methodsim.pipeline import sweep
-from methodsim.pipeline.results import Results
-from methodsim.pipeline.summary import dataset_id
+from methodsim.core.arguments import check_choice
+from methodsim.core.errors import listing
+from methodsim.core.seeds import dataset_id
 from methodsim.plotting.layout import text
 from methodsim.reporting.parts import Note, Part, Plot, Table
+from methodsim.stats import sweep
+
+if TYPE_CHECKING:
+    from methodsim.engine.results import Results
 
 ESTIMATE_MEASURES = ("bias", "empirical_se", "model_se", "rmse", "coverage", "power")
 
@@ -82,7 +86,7 @@ def _settings(values: dict[str, Any]) -> str:
 
 
 def _headline(results: Results) -> Iterator[Part]:
-    agg, replicates = results.perf_agg, results.plan.replicates
+    agg, replicates = results.by_cell.perf_agg, results.plan.replicates
     failed = agg.groupby("method", observed=True)["n_failed"].sum()
     if failed.any():
         total = replicates * len(results.cells)
@@ -109,7 +113,7 @@ def _headline_metrics(results: Results) -> list[str]:
 
 
 def _estimates(results: Results) -> Iterator[Part]:
-    agg = results.estimates_agg
+    agg = results.by_cell.estimates_agg
     if agg.empty:
         return
     counts = ["n", "n_intervals"] if (agg["n_intervals"] % agg["n"].clip(1)).any() else ["n"]
@@ -126,7 +130,11 @@ def _estimates(results: Results) -> Iterator[Part]:
 
 
 def _sweep(results: Results) -> Iterator[Part]:
-    plan, metrics, scores = results.plan, _headline_metrics(results), results.perf_by_dataset
+    plan, metrics, scores = (
+        results.plan,
+        _headline_metrics(results),
+        results.by_cell.perf_by_dataset,
+    )
     if not metrics:
         return
     if len(plan.swept) > 1:
@@ -153,7 +161,9 @@ def _sweep(results: Results) -> Iterator[Part]:
     for name in plan.target_mcse if isinstance(plan.target_mcse, dict) else ():
         # A user's own study may have metrics that show only once it has run.
         check_choice("metric in target_mcse", name, [*results.study.metrics, *results.metrics])
-    table = sweep.replicates_needed(results.perf_agg, metrics, plan.replicates, plan.target_mcse)
+    table = sweep.replicates_needed(
+        results.by_cell.perf_agg, metrics, plan.replicates, plan.target_mcse
+    )
     note = "The replicates that would bring every cell to the target. Set it with target_mcse."
     yield Table("replicates_needed", "How many replicates", table, note)
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from methodsim.arguments import check_choice
 from methodsim.concor.figures import panels
+from methodsim.core.arguments import check_choice
 from methodsim.plotting import style
 
 if TYPE_CHECKING:

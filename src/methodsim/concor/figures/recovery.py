@@ -3,8 +3,8 @@
 from functools import partial
 
 from methodsim.concor.images import RULES
+from methodsim.core.study import Figure
 from methodsim.plotting import grids
-from methodsim.study import Figure
 
 FIGURES = [
     Figure(

@@ -1,0 +1,3 @@
+"""Where each file of a project goes."""
+
+HEADLINE = "data/{study}/headline.txt"

@@ -1,0 +1,1 @@
+"""EGA itself: the network of partial correlations, its dimensions, and their stability."""

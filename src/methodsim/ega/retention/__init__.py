@@ -1,0 +1,1 @@
+"""The classical rules for the number of factors."""

@@ -1,0 +1,57 @@
+"""The classical rules for the number of factors, side by side."""
+
+import warnings
+from typing import Any
+
+import pandas as pd
+
+from methodsim.core.arguments import Seed, whole_number
+from methodsim.core.errors import listing
+from methodsim.ega.correlations import Correlation, Sample, sample_of
+from methodsim.ega.results import ParallelAnalysis
+from methodsim.ega.retention.parallel import DRAWS, parallel_of
+from methodsim.ega.retention.solutions import picks
+
+MAX_FACTORS = 8
+MOST_FACTORS = 50
+
+
+def retention(
+    items: Any,
+    *,
+    n: int | None = None,
+    correlation: Correlation = "auto",
+    max_factors: int = MAX_FACTORS,
+    draws: int = DRAWS,
+    seed: Seed = None,
+    progress: bool = True,
+) -> pd.Series:
+    """The number of factors by each rule; missing where the items are too few for it.
+
+    `n` and `correlation` are as in `fit`. Rules that compare factor solutions try up to
+    `max_factors`. Those that pick the last count tried are listed in `attrs["at_cap"]`.
+    """
+    max_factors = whole_number("max_factors", max_factors, 1, MOST_FACTORS)
+    sample = sample_of(items, n, correlation)
+    return retention_of(sample, parallel_of(sample, draws, seed, progress), max_factors)
+
+
+def retention_of(sample: Sample, parallel: ParallelAnalysis, max_factors: int) -> pd.Series:
+    found, at_cap = picks(sample.matrix, sample.n, max_factors)
+    if at_cap:
+        cap = found[at_cap[0]]
+        remedy = "Raise max_factors." if cap == max_factors else "These items allow no more."
+        warnings.warn(
+            f"{listing(at_cap)} picked {cap}, the largest count tried. {remedy}", stacklevel=3
+        )
+    counts = pd.Series(eigenvalue_picks(parallel) | found, dtype="Int64", name="n_factors")
+    counts.index.name, counts.attrs["at_cap"] = "rule", at_cap
+    return counts
+
+
+def eigenvalue_picks(parallel: ParallelAnalysis) -> dict[str, int | None]:
+    return {
+        "kaiser": int((parallel.eigenvalues["pca"].to_numpy() > 1 + 1e-12).sum()),
+        "parallel_pca": parallel.n_components,
+        "parallel_paf": parallel.n_factors,
+    }

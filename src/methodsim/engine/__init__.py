@@ -1,0 +1,1 @@
+"""Plans, runs, stores and summarises studies. It knows no scheduler."""

@@ -1,0 +1,133 @@
+"""The config file: how it is read, and its settings outside any one kind of study."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PositiveFloat, field_validator
+from ruamel.yaml import YAML, YAMLError
+
+from methodsim.core.errors import InputError
+from methodsim.core.settings import Settings, validate
+
+# `--config KEY=VALUE` applies these to every study.
+FOR_EVERY_STUDY = ("replicates", "batch_size")
+
+
+class MethodEntry(Settings):
+    method: str = Field(description="The method's name.")
+    label: str | None = Field(
+        None, min_length=1, description="Its name in tables and figures; `method` unless given."
+    )
+    options: dict[str, Any] = Field({}, description="The method's options.")
+
+
+class View(Settings):
+    x: str | None = Field(None, description="The swept factor on the horizontal axis.")
+    panels: list[str] | None = Field(
+        None, description="The swept factors that get panels; as many as fit, unless given."
+    )
+    at: dict[str, Any] = Field(
+        {}, description="The level at which to hold a factor; else a middle one, if need be."
+    )
+
+
+class StudyEntry(Settings):
+    kind: str | None = Field(
+        None, description="A built-in kind or the path of a `.py` file; the name unless given."
+    )
+    replicates: int = Field(50, ge=1, description="Datasets per cell.")
+    batch_size: int | None = Field(
+        None, ge=1, description="Replicates per job; unless given, batches start small and grow."
+    )
+    methods: list[MethodEntry] | None = Field(
+        None, min_length=1, description="Names, or mappings with a label and options."
+    )
+    design: dict[str, Any] = Field(
+        {}, description="Per factor, a list of levels to sweep or a single value to fix."
+    )
+    exclude: list[dict[str, Any]] = Field(
+        [], description="Cells to leave out: each mapping names levels that must not meet."
+    )
+    target_mcse: PositiveFloat | dict[str, PositiveFloat] | None = Field(
+        None,
+        description="The Monte Carlo SE for which the report counts replicates, or per metric.",
+    )
+    plot: View = Field(View(), description="Which factors the figures show.")
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _names_are_entries(cls, value: Any) -> Any:
+        entries = [value] if isinstance(value, str) else value
+        if not isinstance(entries, list):
+            return value
+        return [{"method": entry} if isinstance(entry, str) else entry for entry in entries]
+
+
+class Config(Settings):
+    seed: int = Field(2027, ge=0, description="Every random number derives from it.")
+    keep_intermediates: bool = Field(
+        False, description="Keep datasets and predictions until `snakemake cleanup`."
+    )
+    pdf: bool = Field(False, description="Write each figure as PDF as well as PNG.")
+    studies: dict[str, dict[str, Any] | None] = Field({}, description="Studies, by name.")
+    analyses: dict[str, dict[str, Any]] = Field(
+        {}, description="Analyses of your own files, by name: a `kind` and its options."
+    )
+
+
+def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
+    """The config files, merged in order, and then the `--config` overrides."""
+    raw: dict[str, Any] = {}
+    for file in files:
+        raw = _merge(raw, read_yaml(file))
+    given = _typed(overrides)
+    shared = {key: given.pop(key) for key in FOR_EVERY_STUDY if key in given}
+    raw = _merge(raw, given)
+    if shared and isinstance(raw.get("studies"), dict):
+        raw = _merge(raw, {"studies": dict.fromkeys(raw["studies"], shared)})
+    config = validate(Config, _without_blanks(raw), "")
+    if not config.studies and not config.analyses:
+        raise InputError("the config lists no `studies` and no `analyses`.")
+    return config
+
+
+def study_entry(raw: Mapping[str, Any] | None, where: str) -> StudyEntry:
+    return validate(StudyEntry, _without_blanks(raw or {}), where)
+
+
+def _without_blanks(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """A section whose entries are all commented out is an absent one."""
+    sections = ("studies", "analyses", "design", "exclude", "plot")
+    return {key: value for key, value in raw.items() if value is not None or key not in sections}
+
+
+def read_yaml(file: Path) -> dict[str, Any]:
+    # YAML 1.2, unlike Snakemake's reader: 1e3 is a number, `no` is text, a repeated key an error.
+    try:
+        raw = YAML(typ="safe", pure=True).load(file)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{file}{place}: {getattr(error, 'problem', error)}") from None
+    if not isinstance(raw, dict):
+        raise InputError(f"{file} should be a mapping, with `studies` or `analyses`.")
+    return raw
+
+
+def _typed(value: Any) -> Any:
+    """Snakemake hands over the nested values of `--config` as text."""
+    if isinstance(value, Mapping):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if isinstance(value, str) and value.lstrip("+-").replace(".", "").replace("-", "").isalnum():
+        typed = YAML(typ="safe", pure=True).load(value)
+        return typed if isinstance(typed, int | float | None) else value
+    return value
+
+
+def _merge(base: Any, update: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(update, dict)):
+        return update
+    return base | {key: _merge(base.get(key), value) for key, value in update.items()}

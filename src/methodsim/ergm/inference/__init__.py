@@ -1,0 +1,1 @@
+"""The exact MLE, its bootstrap, comparisons of models, and goodness of fit."""

@@ -1,0 +1,1 @@
+"""The sample space: the statistics of every graph that a network could have been."""

@@ -1,0 +1,170 @@
+"""The networks of a fit, checked, with their node attributes."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from methodsim.core.errors import InputError, suggest
+from methodsim.ergm.terms.definitions import Term
+from methodsim.stats.networks import Network, as_network, is_graph, mismatch, positions
+
+
+@dataclass(frozen=True)
+class Sample:
+    labels: Sequence[Hashable]
+    directed: bool
+    sizes: np.ndarray
+    stacks: dict[int, np.ndarray]  # by size: its networks' Boolean adjacency matrices, in order
+    nodes: list[Sequence[Hashable]]
+    attributes: list[Mapping[str, np.ndarray]]
+
+    def attribute(self, term: Term) -> np.ndarray:
+        """The attribute that `term` asks for, over the nodes of all networks."""
+        name = term.argument
+        asker = f"the term {term.name}({name!r}) needs the attribute {name!r}"
+        for label, known in zip(self.labels, self.attributes, strict=True):
+            if name not in known:
+                hint = suggest(name, known) if known else "Give it in `attributes`."
+                raise InputError(f"{asker}, which network {label!r} lacks. {hint}")
+        pieces = [known[name] for known in self.attributes]
+        numeric = all(piece.dtype.kind in "biuf" for piece in pieces)
+        values = np.concatenate(pieces, dtype=None if numeric else object)
+        if (missing := pd.isna(values)).any():
+            raise InputError(f"{asker}, which is missing for {self._node(int(missing.argmax()))}.")
+        if term.definition.takes != "number":
+            return values
+        numbers = pd.to_numeric(values, errors="coerce").astype(float)
+        if (stray := ~(abs(numbers) < 1e100)).any():
+            raise InputError(
+                f"{asker} as a number, but it is {str(values[stray.argmax()])!r} for "
+                f"{self._node(int(stray.argmax()))}."
+            )
+        return numbers
+
+    def _node(self, position: int) -> str:
+        ends = np.cumsum(self.sizes)
+        i = int(np.searchsorted(ends, position, side="right"))
+        node = self.nodes[i][position - int(ends[i] - self.sizes[i])]
+        return f"node {node!r} of network {self.labels[i]!r}"
+
+
+def as_sample(networks: Any, attributes: Any, directed: bool | None) -> Sample:
+    """From one network, a sequence of them, or a mapping from their names."""
+    labels, items = _labelled(networks)
+    found = [
+        as_network(item, f"network {label!r}") for label, item in zip(labels, items, strict=True)
+    ]
+    sizes = np.array([len(network.matrix) for network in found])
+    if not sizes.all():
+        raise InputError(f"network {labels[int(sizes.argmin())]!r} has no nodes.")
+    stated = {network.directed for network in found} - {None}
+    if len(stated) > 1:
+        raise InputError("some of the networks are directed and some are not.")
+    if stated and directed is not None and stated != {directed}:
+        raise InputError(f"directed={directed} contradicts the graphs, which say otherwise.")
+    assumed = directed is None and not stated
+    directed = bool(assumed or directed or any(stated))
+
+    stacks = {}
+    for size in np.unique(sizes).tolist():
+        members = np.flatnonzero(sizes == size).tolist()
+        matrices = [found[i].matrix for i in members]
+        values = np.array(matrices) if len(matrices) > 1 else matrices[0][None]  # it may be huge
+        stacks[size] = ties = values == 1
+        faults = (values != ties) | (ties & np.eye(size, dtype=bool))
+        if not directed:
+            faults |= ties & ~ties.mT
+        if faults.any():
+            member, i, j = np.argwhere(faults)[0]
+            raise _bad_tie(found[members[member]], labels[members[member]], i, j)
+    symmetric = assumed and all((y == y.mT).all() for y in stacks.values())
+    if symmetric and any(y.any() for y in stacks.values()):
+        warnings.warn(
+            "Every tie is returned, yet the networks are taken as directed. "
+            "If they are not, pass directed=False.",
+            stacklevel=3,
+        )
+    tables = _tables(attributes, labels)
+    aligned = [_aligned(*each) for each in zip(tables, found, labels, strict=True)]
+    return Sample(labels, directed, sizes, stacks, [network.nodes for network in found], aligned)
+
+
+def _labelled(networks: Any) -> tuple[Sequence[Hashable], list[Any]]:
+    if isinstance(networks, Mapping | pd.Series):
+        labels, items = list(networks.keys()), [item for _, item in networks.items()]
+    else:
+        single = isinstance(networks, Network | str) or not isinstance(networks, Iterable)
+        items = [networks] if single or getattr(networks, "ndim", 0) == 2 else list(networks)
+        if items and _is_row(items[0]):
+            items = [items]
+        labels = range(len(items))  # type: ignore[assignment]
+    if not items:
+        raise InputError("there are no networks.")
+    return labels, items
+
+
+def _is_row(item: Any) -> bool:
+    """Whether `item` is a row of one matrix, and not a network among several."""
+    if isinstance(item, Network) or is_graph(item):
+        return False
+    if isinstance(item, list | tuple):
+        return bool(item) and np.isscalar(item[0])
+    return getattr(item, "ndim", 0) == 1
+
+
+def _bad_tie(network: Network, label: Hashable, i: int, j: int) -> InputError:
+    sender, receiver, value = network.nodes[i], network.nodes[j], network.matrix[i, j]
+    tie = f"network {label!r}: the tie from {sender!r} to {receiver!r}"
+    if i == j:
+        return InputError(f"network {label!r}: node {sender!r} has a self-tie.")
+    if value != 1:
+        return InputError(f"{tie} is {value:g}. Ties must be 0 or 1, neither valued nor repeated.")
+    return InputError(f"{tie} is not returned, so the network is not undirected.")
+
+
+def _tables(attributes: Any, labels: Sequence[Hashable]) -> list[Any]:
+    """A table of attributes, or None, for each network."""
+    if attributes is None:
+        return [None] * len(labels)
+    table = Mapping | pd.DataFrame
+    if isinstance(attributes, Mapping) and any(isinstance(v, table) for v in attributes.values()):
+        if absent := [label for label in labels if label not in attributes]:
+            raise InputError(f"`attributes` has no table for network {absent[0]!r}.")
+        tables = [attributes[label] for label in labels]
+    else:
+        single = isinstance(attributes, table) or not isinstance(attributes, Iterable)
+        tables = [attributes] if single else list(attributes)
+    if len(tables) != len(labels) or not all(isinstance(t, table | None) for t in tables):
+        raise InputError(
+            f"`attributes` must hold a data frame or a mapping for each of the {len(labels)} "
+            "networks."
+        )
+    return tables
+
+
+def _aligned(table: Any, network: Network, label: Hashable) -> Mapping[str, np.ndarray]:
+    """The network's attributes in the order of its nodes: by name where both sides have names."""
+    if table is None:
+        return network.attributes
+    columns = dict(network.attributes)
+    for name, column in table.items():
+        values = np.array(column)
+        if values.dtype.kind not in "biuf":  # as objects, or a NaN among words becomes a word
+            values = np.array(column, dtype=object)
+        if values.shape != (len(network.nodes),):
+            raise InputError(
+                f"network {label!r} has {len(network.nodes)} nodes, "
+                f"but its attribute {name!r} has {values.size} values."
+            )
+        if isinstance(column, pd.Series) and network.named:
+            if (order := positions(network.nodes, column.index)) is not None:
+                values = values[order]
+            elif not column.index.equals(pd.RangeIndex(len(column))):
+                sides = {"the network": network.nodes, "its attributes": column.index}
+                raise InputError(f"network {label!r}: the nodes disagree ({mismatch(sides)}).")
+        columns[name] = values
+    return columns

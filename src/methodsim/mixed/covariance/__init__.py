@@ -1,0 +1,1 @@
+"""The covariance of the responses, as a function of its parameters."""

@@ -1,0 +1,152 @@
+"""V = ZGZ′ + R as a function of its parameters: the residuals' first, then each random term's."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from methodsim.core.errors import InputError, listing
+from methodsim.mixed.covariance.residuals import CUSHION, Residuals
+from methodsim.mixed.covariance.structures import symmetric
+from methodsim.mixed.formula.columns import Levels
+
+
+@dataclass(frozen=True)
+class RandomTerm:
+    """Correlated effects, drawn anew for each level of `group`."""
+
+    group: Levels
+    effects: list[str]
+    z: np.ndarray  # the effects' columns times `scaling`
+    scaling: np.ndarray
+
+    @property
+    def title(self) -> str:
+        return f"({' + '.join(self.effects)}|{self.group.name})"
+
+    @property
+    def names(self) -> list[str]:
+        effects, group = self.effects, self.group.name
+        return [
+            f"var({effects[a]}|{group})" if a == b else f"cov({effects[a]},{effects[b]}|{group})"
+            for a, b in symmetric(len(effects))[1]
+        ]
+
+    def take(self, rows: np.ndarray) -> "RandomTerm":
+        return replace(self, group=self.group.take(rows), z=self.z[rows])
+
+    def basis(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """The derivatives of the covariances of rows i and j: parameters × pairs."""
+        left, right = self.z[i].T * (self.group.codes[i] == self.group.codes[j]), self.z[j].T
+        return np.array(
+            [
+                left[a] * right[a] if a == b else left[a] * right[b] + left[b] * right[a]
+                for a, b in symmetric(len(self.effects))[1]
+            ]
+        )
+
+
+def random_term(group: Levels, effects: list[str], columns: np.ndarray) -> RandomTerm:
+    """With orthonormal columns, so that a slope's unit and origin do not affect the fit."""
+    if len(group) < 2:
+        raise InputError(f"the grouping factor {group.name!r} has only one level.")
+    R = np.linalg.qr(columns / np.sqrt(len(columns))).R
+    lengths = np.linalg.norm(R, axis=0)
+    if len(R) < len(lengths) or (np.abs(R.diagonal()) <= 1e-9 * lengths).any():
+        raise InputError(f"the random effects {listing(effects)} of {group.name!r} are collinear.")
+    scaling = np.linalg.inv(R * np.sign(R.diagonal())[:, None])
+    # Not through BLAS, which may round equal rows differently; equal blocks are shared.
+    return RandomTerm(group, effects, np.einsum("ne,ef->nf", columns, scaling), scaling)
+
+
+class Covariance:
+    """The parameters are bounded by `floor`, and each of `cones` must be positive semidefinite."""
+
+    def __init__(self, residuals: Residuals, terms: list[RandomTerm]) -> None:
+        self.residuals, self.terms = residuals, terms
+        self.n_residual = len(residuals.names)
+        self.names = list(residuals.names)
+        self.positions = []  # of each term's G among the parameters
+        for term in terms:
+            self.positions.append(symmetric(len(term.effects))[0] + len(self.names))
+            self.names += term.names
+        self.start, self.floor = np.zeros(len(self.names)), np.full(len(self.names), -np.inf)
+        self.start[: self.n_residual] = residuals.start
+        self.floor[: self.n_residual] = residuals.floor
+        self.cones = {} if residuals.cone is None else {"the residuals": residuals.cone}
+        for term, positions in zip(terms, self.positions, strict=True):
+            self.start[positions.diagonal()] = 0.5
+            if len(positions) == 1:
+                self.floor[positions] = 0
+            else:
+                self.cones[term.title] = positions
+
+    @cached_property
+    def cushioned(self) -> "Covariance":
+        """The same, with the residual variances kept off zero."""
+        other = copy(self)
+        other.floor = self.floor.copy()
+        own = other.floor[: self.n_residual]
+        own[self.residuals.variance & np.isfinite(own)] = CUSHION
+        return other
+
+    def tilted(self, residual: float, random: float, correlation: float) -> np.ndarray:
+        theta, k = self.start.copy(), self.n_residual
+        towards_one = np.minimum(theta[:k] * correlation, (1 + theta[:k]) / 2)
+        theta[:k] = np.where(self.residuals.variance, theta[:k] * residual, towards_one)
+        theta[k:] *= random
+        return theta
+
+    def components(self, theta: np.ndarray, unit: float) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for term, positions in zip(self.terms, self.positions, strict=True):
+            G = unit * term.scaling @ theta[positions] @ term.scaling.T
+            entries = [G[pair] for pair in symmetric(len(G))[1]]
+            found |= dict(zip(term.names, entries, strict=True))
+        return found | self.residuals.components(theta[: self.n_residual], unit)
+
+    def project(self, theta: np.ndarray) -> np.ndarray:
+        """The nearest parameters that are allowed."""
+        theta = np.maximum(theta, self.floor)
+        for positions in self.cones.values():
+            values, vectors = np.linalg.eigh(theta[positions])
+            if values[0] < 0:
+                theta[positions] = (vectors * np.maximum(values, 0)) @ vectors.T
+        return theta
+
+    def boundary(self, theta: np.ndarray, tolerance: float = 1e-13) -> dict[str, int]:
+        """What is at its bound, with the number of dimensions that it has lost."""
+        low = (theta - self.floor <= tolerance) | (theta == CUSHION)
+        found = {self.names[i]: 1 for i in np.flatnonzero(low)}
+        for title, positions in self.cones.items():
+            values = np.linalg.eigvalsh(theta[positions])
+            if lost := int((values <= tolerance * max(values[-1], 1)).sum()):
+                found[title] = lost
+        return found
+
+
+class Entries:
+    """The covariances of the pairs of rows (i, j), from the residuals and the chosen terms."""
+
+    def __init__(
+        self, covariance: Covariance, terms: list[int], i: np.ndarray, j: np.ndarray
+    ) -> None:
+        self.residuals, self.k = covariance.residuals, covariance.n_residual
+        self.kind, related = self.residuals.kind_of(i, j)
+        self.related = related.astype(float)
+        random = [np.unique(covariance.positions[term]) for term in terms]
+        self.parameters = np.concatenate([np.arange(self.k), *random])
+        bases = [covariance.terms[term].basis(i, j) for term in terms]
+        self.random = np.vstack(bases) if bases else None
+
+    def at(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+        """R, V, V's derivatives in `parameters`, and R's second derivatives by kind of pair."""
+        value, first, second = self.residuals.derivatives(theta[: self.k])
+        R, first = value[self.kind], first.take(self.kind, axis=1)
+        R *= self.related
+        first *= self.related
+        if self.random is None:
+            return R, R, first, second
+        V = R + theta[self.parameters[self.k :]] @ self.random
+        return R, V, np.concatenate([first, self.random]), second

@@ -1,0 +1,203 @@
+"""V = B + ZGZ′, split so that the work is small.
+
+B is block diagonal: the residuals, and the "inner" random terms that link few rows. Clusters with
+equal blocks share one. The "outer" terms, which would link many rows, stay in Z and are absorbed
+like fixed effects (Henderson's equations). The split changes the time taken and no result.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from methodsim.core.errors import listing
+from methodsim.mixed.covariance.parameters import Covariance, Entries
+from methodsim.mixed.covariance.residuals import pairs_within
+from methodsim.mixed.covariance.structures import StructureError
+from methodsim.mixed.estimation import kernels
+from methodsim.mixed.estimation.rotation import Rotation, Rows, rotate
+
+MAX_BYTES = 2e9
+SMALL = 3e6  # operations that are not worth a search for a better split
+
+
+@dataclass(frozen=True)
+class Split:
+    inner: list[int]
+    outer: list[int]
+    order: np.ndarray  # of the rows, cluster by cluster
+    starts: np.ndarray  # of the clusters in that order
+    pattern: np.ndarray  # which distinct block each cluster has
+    rotation: Rotation | None
+    examples: np.ndarray  # a cluster with each distinct block
+    work: float
+    memory: float
+
+
+class Blocks:
+    """Its methods take dense matrices in the rows that `embed` gives."""
+
+    def __init__(self, covariance: Covariance, n_fixed: int) -> None:
+        split = _cheapest(covariance, n_fixed)
+        self.order, self.starts, self.rotation = split.order, split.starts, split.rotation
+        self.n = len(covariance.residuals.cell)
+        self.sizes = np.diff(split.starts)[split.examples]
+        areas = self.sizes**2
+        self.offsets = (areas.cumsum() - areas)[split.pattern]
+        weights = self.rotation.weights[self.order[self.starts[:-1]]] if self.rotation else None
+        self.counts = np.bincount(split.pattern, weights).astype(float)
+        self.copies = self.counts.repeat(areas)
+        shift = split.starts[split.examples] - (self.sizes.cumsum() - self.sizes)
+        rows = split.order[np.arange(self.sizes.sum()) + shift.repeat(self.sizes)]
+        i, j = pairs_within(np.arange(len(areas)).repeat(self.sizes))
+        stacked = self.rotation.covariance if self.rotation else covariance
+        self.entries = Entries(stacked, split.inner, rows[i], rows[j])
+        self.outer = Outer(covariance, split.outer) if split.outer else None
+
+    def embed(self, Xy: np.ndarray) -> Rows:
+        if self.rotation:
+            Z = self.outer.Z if self.outer else sparse.csr_array((self.n, 0))
+            rows = self.rotation.apply(Z, Xy)
+        else:
+            rows = Rows(self.outer.Z.toarray() if self.outer else Xy[:, :0], Xy, lambda same: same)
+        order, restore = self.order, rows.restore
+        return Rows(rows.Z[order], rows.Xy[order], lambda new: restore(new[np.argsort(order)]))
+
+    def invert(self, flat: np.ndarray) -> tuple[np.ndarray, float] | None:
+        """The inverse and the log determinant, if the matrix is positive definite."""
+        inverse, logs = np.empty(len(flat)), np.empty(len(self.sizes))
+        positive = kernels.invert(flat, self.sizes, inverse, logs)
+        return (inverse, logs @ self.counts) if positive else None
+
+    def multiply(self, flats: np.ndarray, dense: np.ndarray) -> np.ndarray:
+        out = np.zeros((len(flats), *dense.shape))
+        kernels.multiply(flats, self.starts, self.offsets, np.ascontiguousarray(dense), out)
+        return out
+
+    def gather(self, left: np.ndarray, right: np.ndarray, first: int, last: int) -> np.ndarray:
+        out = np.zeros(len(self.copies))
+        left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+        kernels.gather(left, right, first, last, self.starts, self.offsets, out)
+        return out
+
+    def sandwich(self, left: np.ndarray, flats: np.ndarray, right: np.ndarray) -> np.ndarray:
+        out = np.empty(flats.shape)
+        kernels.sandwich(left, flats, right, self.sizes, out)
+        return out
+
+
+class Outer:
+    """Z of the outer terms, and the derivative of their G in each of their `parameters`."""
+
+    def __init__(self, covariance: Covariance, chosen: list[int]) -> None:
+        self.terms = [covariance.terms[term] for term in chosen]
+        self.positions = [covariance.positions[term] for term in chosen]
+        self.parameters = np.unique(np.concatenate([found.ravel() for found in self.positions]))
+        parts = []
+        for term in self.terms:
+            n, width = term.z.shape
+            columns = term.group.codes[:, None] * width + np.arange(width)
+            entries = term.z.ravel(), columns.ravel(), np.arange(n + 1) * width
+            parts.append(sparse.csr_array(entries))
+        self.Z = sparse.hstack(parts, format="csr")
+        self.slopes = [
+            self._repeated([(found == parameter) * 1.0 for found in self.positions])
+            for parameter in self.parameters
+        ]
+
+    def root(self, theta: np.ndarray) -> sparse.csr_array:
+        """Λ, where G = ΛΛ′."""
+        spectra = [np.linalg.eigh(theta[found]) for found in self.positions]
+        roots = [vectors * np.sqrt(np.maximum(values, 0)) for values, vectors in spectra]
+        return self._repeated(roots)
+
+    def _repeated(self, blocks: list[np.ndarray]) -> sparse.csr_array:
+        parts = [
+            sparse.kron(sparse.eye_array(len(term.group)), sparse.coo_array(block), format="coo")
+            for term, block in zip(self.terms, blocks, strict=True)
+        ]
+        return sparse.block_diag(parts, format="csr")
+
+
+def _cheapest(covariance: Covariance, n_fixed: int) -> Split:
+    terms = covariance.terms
+    by_levels = sorted(range(len(terms)), key=lambda t: (len(terms[t].group), terms[t].title))
+    splits = []
+    for count in range(len(terms) + 1):
+        inner, outer = sorted(by_levels[count:]), sorted(by_levels[:count])
+        width = n_fixed + 1 + sum(len(terms[t].group) * len(terms[t].effects) for t in outer)
+        splits.append(_split(covariance, inner, outer, width))
+        if splits[-1].work > SMALL and (rotation := rotate(covariance, inner, width)):
+            splits.append(_split(covariance, inner, outer, width, rotation))
+        if splits[-1].work < SMALL:
+            break
+    best = min(splits, key=lambda split: (split.memory > MAX_BYTES, split.work))
+    if best.memory > MAX_BYTES:
+        groups = dict.fromkeys(f"{t.group.name} ({len(t.group):,} levels)" for t in terms)
+        cause = (
+            f"too many rows are linked through {listing(groups)}" if terms else "it is too large"
+        )
+        raise StructureError(
+            f"this model of {len(covariance.residuals.cell):,} rows needs about "
+            f"{min(split.memory for split in splits) / 1e9:,.1f} GB, and the limit is "
+            f"{MAX_BYTES / 1e9:g} GB: {cause}."
+        )
+    return best
+
+
+def _split(
+    covariance: Covariance,
+    inner: list[int],
+    outer: list[int],
+    width: int,
+    rotation: Rotation | None = None,
+) -> Split:
+    """`width` counts the columns of the outer terms' Z, X and y."""
+    covariance = rotation.covariance if rotation else covariance
+    residuals, terms = covariance.residuals, [covariance.terms[term] for term in inner]
+    n = len(residuals.cell)
+    groups = [term.group.codes for term in terms]
+    groups += [residuals.subject.codes] if residuals.subject else []
+    cluster = _linked(groups) if groups else np.arange(n)
+    values = [residuals.cell, *(column for term in terms for column in term.z.T)]
+    order = np.lexsort([*values, *groups[::-1], cluster])
+    sizes = np.bincount(cluster)
+    starts = np.concatenate([[0], sizes.cumsum()])
+    # A block is decided by its rows' values, and by which of them share each group.
+    signature = [column[order] for column in values]
+    for codes in groups:
+        first = np.unique(codes[order], return_index=True)[1]
+        signature.append(first[codes[order]] - starts[:-1].repeat(sizes))
+    if groups:
+        text, ends = np.column_stack(signature).tobytes(), (8 * len(signature) * starts).tolist()
+        seen: dict[bytes, int] = {}
+        keys = (text[begin:end] for begin, end in pairwise(ends))
+        pattern = np.array([seen.setdefault(key, len(seen)) for key in keys])
+    else:
+        pattern = residuals.cell
+    examples = np.unique(pattern, return_index=True)[1]
+
+    k = covariance.n_residual + sum(len(term.names) for term in terms)
+    distinct = sizes[examples].astype(float)
+    passes = len(covariance.names) + 2
+    # Rough counts of one step's multiplications and of the values that are held at once.
+    work = (1 + k / 4) * (distinct**3).sum() + 10 * k * (distinct**2).sum() + SMALL * bool(outer)
+    work += passes * width * (sizes @ sizes + n * (10 + width / 8))
+    squares = passes + 2 + (2 * len(rotation.strata) if rotation else 0)
+    work += len(rotation.strata) * width**3 / 8 if rotation else 0
+    memory = 8 * ((4 * k + 8) * (distinct**2).sum() + 7 * n * width + squares * width**2)
+    return Split(inner, outer, order, starts, pattern, rotation, examples, work, memory)
+
+
+def _linked(groups: list[np.ndarray]) -> np.ndarray:
+    """Each row's cluster: rows that share a level of any group are in one."""
+    if len(groups) == 1:
+        return groups[0]
+    from scipy.sparse.csgraph import connected_components
+
+    begins = np.cumsum([0, *(codes.max() + 1 for codes in groups)])
+    others = np.concatenate([codes + at for codes, at in zip(groups[1:], begins[1:], strict=False)])
+    edges = np.ones(len(others)), (np.tile(groups[0], len(groups) - 1), others)
+    graph = sparse.csr_array(edges, shape=(begins[-1], begins[-1]))
+    return connected_components(graph, directed=False)[1][groups[0]].astype(int)

@@ -1,0 +1,133 @@
+"""Everything about a model that does not depend on its response, and the fit to a response."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+
+from methodsim.core.errors import FitError, InputError
+from methodsim.mixed.covariance.parameters import Covariance, RandomTerm, random_term
+from methodsim.mixed.covariance.residuals import Layout, Residuals, layout_of
+from methodsim.mixed.covariance.structures import StructureError
+from methodsim.mixed.estimation import optimiser
+from methodsim.mixed.estimation.blocks import Blocks
+from methodsim.mixed.estimation.likelihood import Point, evaluate
+from methodsim.mixed.formula.columns import levels_of
+from methodsim.mixed.formula.fixed import Fixed, model_matrix
+from methodsim.mixed.formula.parsing import Bar, Formula
+from methodsim.mixed.formula.variables import Evaluator
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: Formula
+    data: pd.DataFrame  # the columns that the model uses, with every row given
+    rows: np.ndarray  # the positions of those that it uses
+    fixed: Fixed
+    terms: list[RandomTerm]
+    layout: Layout
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return Covariance(Residuals(self.layout), self.terms)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.covariance, self.fixed.basis.Q.shape[1])
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return self.data.index[self.rows]
+
+    def take(self, keep: np.ndarray, fixed: Fixed | None = None) -> "Design":
+        """The design of some of its rows. `fixed` is their fixed part, if that is at hand."""
+        fixed = fixed or self.fixed.take(keep)
+        if fixed is None or any(term.effects != ["1"] for term in self.terms):
+            return build(self.formula, self.data, self.rows[keep])[0]
+        terms, layout = [term.take(keep) for term in self.terms], self.layout.take(keep)
+        return Design(self.formula, self.data, self.rows[keep], fixed, terms, layout)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The optimum. `point` is for orthonormal X, and y as least-squares residuals over `scale`."""
+
+    design: Design = field(repr=False)
+    y: np.ndarray
+    point: Point
+    scale: float
+    llf: float
+    alone: bool  # no other maximum was seen
+    beta: np.ndarray  # of the columns kept
+    root: np.ndarray  # its covariance is root root′
+
+    @property
+    def n_parameters(self) -> int:
+        """As the information criteria count them."""
+        return len(self.point.theta) + (0 if self.point.reml else len(self.beta))
+
+    @property
+    def criteria(self) -> dict[str, float]:
+        d, deviance = self.n_parameters, -2 * self.llf
+        n = len(self.y) - len(self.beta) * self.point.reml
+        enough = max(n, d + 2)
+        return {
+            "aic": deviance + 2 * d,
+            "aicc": deviance + 2 * d * enough / (enough - d - 1),
+            "bic": deviance + d * math.log(n),
+        }
+
+
+def build(formula: Formula, data: pd.DataFrame, rows: np.ndarray) -> tuple[Design, Evaluator]:
+    frame = data if len(rows) == len(data) else data.iloc[rows]
+    evaluator = Evaluator(frame, formula.names)
+    fixed = model_matrix(*evaluator.terms(formula.fixed), len(frame))
+    terms = [term for bar in formula.bars for term in _random_terms(bar, frame, evaluator)]
+    return Design(formula, data, rows, fixed, terms, layout_of(formula.calls, frame)), evaluator
+
+
+def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
+    basis = design.fixed.basis
+    n, p = basis.Q.shape
+    if n <= p:
+        raise InputError(f"{n} rows are too few for {p} fixed effects: none is left for the error.")
+    ordinary = y @ basis.Q
+    residuals = y - basis.Q @ ordinary
+    scale = math.sqrt(residuals @ residuals / (n - p))
+    if scale <= 1e-13 * np.abs(y).max():
+        raise FitError("the fixed terms fit the response exactly, so no variance is left.")
+    space, blocks = design.covariance, design.blocks
+    if len(space.names) > n - p:
+        raise StructureError(
+            f"{n - p} error df are too few for {len(space.names)} variance parameters."
+        )
+    rows = blocks.embed(np.concatenate([basis.Q, residuals[:, None] / scale], axis=1))
+    at = partial(evaluate, blocks, rows, reml)
+    start = evaluate(blocks, rows, True, space.start)
+    if start:
+        optimiser.check_identified(space, start)
+        start = start if reml else at(space.start)
+    if not start:
+        raise FitError("the residuals' covariance is singular: some times are too close together.")
+    point, alone = optimiser.highest(at, space, start)
+    deviance = point.deviance + 2 * (n - p * reml) * math.log(scale) + basis.log_det * reml
+    beta = basis.inverse @ (ordinary + scale * point.coefficients)
+    return Solution(
+        design, y, point, scale, -deviance / 2, alone, beta, scale * basis.inverse @ point.root
+    )
+
+
+def _random_terms(bar: Bar, frame: pd.DataFrame, evaluator: Evaluator) -> list[RandomTerm]:
+    group = levels_of(frame, bar.group)
+    if bar.effects == "1":
+        return [random_term(group, ["1"], np.ones((len(frame), 1)))]
+    found = model_matrix(*evaluator.terms(bar.effects), len(frame))
+    if not found.names:
+        raise InputError(f"a random term of {group.name!r} has no effects.")
+    names = ["1" if found.names[i] == "Intercept" else found.names[i] for i in found.shown]
+    columns = found.X[:, found.shown]
+    if bar.correlated:
+        return [random_term(group, names, columns)]
+    return [random_term(group, [name], columns[:, [i]]) for i, name in enumerate(names)]

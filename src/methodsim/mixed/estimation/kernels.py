@@ -1,0 +1,122 @@
+"""Algebra of block-diagonal matrices.
+
+Such a matrix is a flat array of its distinct blocks, whose orders are `sizes`. Rows
+`starts[c]:starts[c + 1]` form cluster c, and its block begins at `offsets[c]`.
+"""
+
+import numpy as np
+
+from methodsim.stats.compiled import kernel
+
+BLAS_FROM = 8  # rows in a block, above which BLAS repays its call
+SINGULAR = 1e-13  # a pivot this small beside its diagonal entry is rounding error
+
+
+@kernel
+def invert(flat: np.ndarray, sizes: np.ndarray, inverse: np.ndarray, logs: np.ndarray) -> bool:
+    """Fill in each block's inverse and log determinant. False if one is not positive definite."""
+    at = 0
+    for number in range(len(sizes)):
+        m = sizes[number]
+        for i in range(m * m):
+            inverse[at + i] = flat[at + i]
+        block = inverse[at : at + m * m].reshape(m, m)
+        logs[number] = 0.0
+        for k in range(m):  # Gauss-Jordan, which needs no pivoting on such a matrix
+            pivot = block[k, k]
+            if not pivot > SINGULAR * abs(flat[at + k * m + k]):
+                return False
+            logs[number] += np.log(pivot)
+            block[k, k] = 1.0
+            source = block[k]
+            for j in range(m):
+                source[j] /= pivot
+            for i in range(m):
+                weight = block[i, k]
+                if i != k and weight != 0:
+                    block[i, k] = 0.0
+                    target = block[i]
+                    for j in range(m):
+                        target[j] -= weight * source[j]
+        at += m * m
+    return True
+
+
+@kernel
+def multiply(
+    flats: np.ndarray, starts: np.ndarray, offsets: np.ndarray, dense: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill the zeros of `out` with each of the matrices `flats` times `dense`."""
+    for number in range(len(flats)):
+        for cluster in range(len(offsets)):
+            at, begin, end = offsets[cluster], starts[cluster], starts[cluster + 1]
+            m = end - begin
+            if m > BLAS_FROM:
+                block = flats[number, at : at + m * m].reshape(m, m)
+                np.dot(block, dense[begin:end], out[number, begin:end])
+                continue
+            for i in range(begin, end):
+                target = out[number, i]
+                for j in range(begin, end):
+                    weight = flats[number, at]
+                    at += 1
+                    if weight != 0:
+                        source = dense[j]
+                        for column in range(len(source)):
+                            target[column] += weight * source[column]
+
+
+@kernel
+def gather(
+    left: np.ndarray,
+    right: np.ndarray,
+    first: int,
+    last: int,
+    starts: np.ndarray,
+    offsets: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add the diagonal blocks of left right′, which is symmetric, over columns first:last."""
+    for cluster in range(len(offsets)):
+        at, begin = offsets[cluster], starts[cluster]
+        m = starts[cluster + 1] - begin
+        for i in range(m):
+            one = left[begin + i, first:last]
+            for j in range(i + 1):
+                other = right[begin + j, first:last]
+                total = 0.0
+                for column in range(len(one)):
+                    total += one[column] * other[column]
+                out[at + i * m + j] += total
+                if i != j:
+                    out[at + j * m + i] += total
+
+
+@kernel
+def sandwich(
+    left: np.ndarray, flats: np.ndarray, right: np.ndarray, sizes: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill `out` with left × middle × right, for each middle in `flats`."""
+    at = 0
+    for m in sizes:
+        end = at + m * m
+        before, after = left[at:end].reshape(m, m), right[at:end].reshape(m, m)
+        half = np.empty((m, m))
+        for number in range(len(flats)):
+            _product(flats[number, at:end].reshape(m, m), after, half)
+            _product(before, half, out[number, at:end].reshape(m, m))
+        at = end
+
+
+@kernel
+def _product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    m = len(left)
+    if m > BLAS_FROM:
+        np.dot(left, right, out)
+        return
+    for i in range(m):
+        for j in range(m):
+            total = 0.0
+            for k in range(m):
+                total += left[i, k] * right[k, j]
+            out[i, j] = total

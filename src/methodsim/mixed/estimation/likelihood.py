@@ -1,0 +1,156 @@
+"""The deviance, −2ℓ, at one value of the variance parameters, and its exact derivatives.
+
+With U = [ZΛ, X, y] and LL′ = U′B⁻¹U + I on the first block, the columns of B⁻¹UL⁻ᵀ are
+[K_z, K_x, Py/‖·‖], where V⁻¹ = B⁻¹ − K_z K_z′ and P = V⁻¹ − K_x K_x′. No n × n matrix is formed.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from methodsim.mixed.estimation.blocks import Blocks
+from methodsim.mixed.estimation.rotation import Rows
+
+AT_ONCE = 2_000_000  # values in a temporary array
+
+
+class Slopes(NamedTuple):
+    """Of the deviance, so each matrix is twice an information matrix."""
+
+    gradient: np.ndarray
+    expected: np.ndarray
+    observed: np.ndarray
+    of_fixed: np.ndarray  # K_x′ V_i K_x for each parameter
+
+
+@dataclass(frozen=True)
+class Point:
+    blocks: Blocks
+    rows: Rows
+    reml: bool
+    theta: np.ndarray
+    deviance: float
+    R: np.ndarray
+    inverse: np.ndarray  # of B
+    first: np.ndarray  # B's derivatives
+    second: np.ndarray | None
+    K: np.ndarray  # [K_z, K_x, Py]
+    q: int  # columns of K_z
+    coefficients: np.ndarray
+    root: np.ndarray  # (X′V⁻¹X)⁻¹ = root root′
+
+    @cached_property
+    def slopes(self) -> Slopes:
+        blocks, K, first, entries = self.blocks, self.K, self.first, self.blocks.entries
+        n, c = K.shape[0], K.shape[1] - 1
+        a = c if self.reml else self.q  # the traces are of A = B⁻¹ − K[:, :a] K[:, :a]′
+        products, moved = np.empty((len(first), c + 1, c + 1)), np.empty((n, len(first)))
+        step = max(1, AT_ONCE // K.size)
+        for i in range(0, len(first), step):
+            each = blocks.multiply(first[i : i + step], K)
+            products[i : i + step], moved[:, i : i + step] = K.T @ each, each[:, :, c].T
+        absorbed = blocks.gather(K, K, 0, a)
+        within = blocks.copies * self.inverse - absorbed
+        excess = within - blocks.gather(K, K, c, c + 1)  # the blocks of A − Py y′P
+        gradient = first @ excess
+        flat = products[:, :a, :a].reshape(len(first), -1)
+        expected = blocks.sandwich(self.inverse, first, within - absorbed) @ first.T + flat @ flat.T
+        of_fixed = products[:, self.q : c, self.q : c]
+        if blocks.outer:
+            gradient, expected, moved, of_fixed = self._with_outer(
+                a, gradient, expected, moved, of_fixed
+            )
+        fitted = K[:, :c].T @ moved
+        quadratic = moved.T @ blocks.multiply(self.inverse[None], moved)[0] - fitted.T @ fitted
+        observed = 2 * quadratic - expected
+        if self.second is not None:
+            by_kind = np.bincount(entries.kind, excess * entries.related, self.second.shape[2])
+            observed[: entries.k, : entries.k] += self.second @ by_kind
+        return Slopes(gradient, expected, observed, of_fixed)
+
+    def solve(self, dense: np.ndarray, columns: int) -> np.ndarray:
+        """V⁻¹ dense if `columns` is q, and P dense if it includes K_x."""
+        K = self.K[:, :columns]
+        return self.blocks.multiply(self.inverse[None], dense)[0] - K @ (K.T @ dense)
+
+    def along(self, direction: np.ndarray, dense: np.ndarray) -> np.ndarray:
+        """(Σ direction_i V_i) dense."""
+        blocks, outer = self.blocks, self.blocks.outer
+        out = blocks.multiply((direction[blocks.entries.parameters] @ self.first)[None], dense)[0]
+        if outer:
+            sums = self.rows.Z.T @ dense
+            weighted = zip(direction[outer.parameters], outer.slopes, strict=True)
+            out += self.rows.Z @ sum(weight * (G @ sums) for weight, G in weighted)
+        return out
+
+    def _with_outer(
+        self,
+        a: int,
+        gradient: np.ndarray,
+        expected: np.ndarray,
+        moved: np.ndarray,
+        of_fixed: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The same for all parameters, given those of B. An outer one has V_i = Z G_i Z′."""
+        blocks, outer, Z = self.blocks, self.blocks.outer, self.rows.Z
+        assert outer
+        sums = Z.T @ self.K
+        AZ = blocks.multiply(self.inverse[None], Z)[0]
+        AZ -= self.K[:, :a] @ sums[:, :a].T
+        ZAZ, fixed, residual = Z.T @ AZ, sums[:, self.q : -1], sums[:, -1]
+        turned = [G @ ZAZ for G in outer.slopes]
+        effects = np.column_stack([G @ residual for G in outer.slopes])
+        own = [np.trace(product) for product in turned] - residual @ effects
+        among = np.array([[np.sum(one * other.T) for one in turned] for other in turned])
+        across = np.array([self.first @ blocks.gather(AZ @ G, AZ, 0, self.q) for G in outer.slopes])
+        order = np.argsort(np.concatenate([blocks.entries.parameters, outer.parameters]))
+        return (
+            np.concatenate([gradient, own])[order],
+            np.block([[expected, across.T], [across, among]])[np.ix_(order, order)],
+            np.hstack([moved, Z @ effects])[:, order],
+            np.concatenate([of_fixed, [fixed.T @ (G @ fixed) for G in outer.slopes]])[order],
+        )
+
+
+def evaluate(blocks: Blocks, rows: Rows, reml: bool, theta: np.ndarray) -> Point | None:
+    """None where R or V is no covariance matrix."""
+    R, B, first, second = blocks.entries.at(theta)
+    inverted = blocks.invert(B)
+    # Random effects can hide an impossible R. A variance of zero is possible, hence the trace of B.
+    if not inverted or (R is not B and not blocks.invert(R + 1e-9 * B)):
+        return None
+    inverse, log_det = inverted
+    U = np.hstack([rows.Z @ blocks.outer.root(theta), rows.Xy]) if blocks.outer else rows.Xy
+    n, p, q = blocks.n, rows.Xy.shape[1] - 1, rows.Z.shape[1]
+    solved = blocks.multiply(inverse[None], U)[0]
+    products = U.T @ solved
+    if q:
+        products[range(q), range(q)] += 1
+    L, failed = dpotrf(products, lower=1)
+    if failed:
+        return None
+    length = L[-1, -1]
+    log_det += 2 * np.log(L.diagonal()[: q + p * reml]).sum()
+    deviance = (n - p * reml) * math.log(2 * math.pi) + log_det + length**2
+    root = dtrtri(L, lower=1)[0].T
+    root[:, -1] *= length
+    K, coefficients = solved @ root, -root[q:-1, -1]
+    return Point(
+        blocks,
+        rows,
+        reml,
+        theta,
+        deviance,
+        R,
+        inverse,
+        first,
+        second,
+        K,
+        q,
+        coefficients,
+        root[q:-1, q:-1],
+    )

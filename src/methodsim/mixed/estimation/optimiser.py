@@ -1,0 +1,213 @@
+"""Minimise the deviance over variances and covariances, which may end on their boundary.
+
+Fisher scoring while far away, then Newton's method, each step projected onto the allowed set
+(Bertsekas 1982). It stops when the gradient promises less than `TOLERANCE` of the deviance.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from methodsim.core.errors import FitError, listing
+from methodsim.mixed.covariance.parameters import Covariance
+from methodsim.mixed.covariance.residuals import CUSHION, NEARLY_ZERO
+from methodsim.mixed.covariance.structures import StructureError
+from methodsim.mixed.estimation.likelihood import Point
+
+TOLERANCE = 1e-13
+ROUNDING = 1e-7  # accepted instead, where rounding error stops all progress
+MAX_STEPS = 200
+SCORING_STEPS = 6
+# Further starts, as factors on the residual variances, the random ones and the correlation.
+TILTS = [(1, 0.01, 1.6), (1, 0.01, 0.02), (0.1, 2, 0.02), (0.02, 2, 1)]
+MANY_ROWS = 5000
+Evaluate = Callable[[np.ndarray], Point | None]
+
+
+@dataclass(frozen=True)
+class Face:
+    """The directions in which the parameters can move without pressing on the boundary."""
+
+    basis: np.ndarray | None = None  # all directions, unless given
+    bend: np.ndarray | float = 0.0  # curvature, from the edge of a cone being curved
+    push: np.ndarray | float = 0.0  # the step that puts the other directions on the boundary
+
+    def solve(self, matrix: np.ndarray, right: np.ndarray) -> np.ndarray | None:
+        """matrix⁻¹ right within the face, if `matrix` is positive definite there."""
+        basis = self.basis
+        if basis is not None:
+            matrix, right = basis.T @ matrix @ basis + self.bend, basis.T @ right
+        if not len(matrix):
+            return None
+        _, solution, failed = dposv(matrix, right)
+        return None if failed else solution if basis is None else basis @ solution
+
+
+def highest(evaluate: Evaluate, space: Covariance, start: Point) -> tuple[Point, bool]:
+    """The best optimum, and whether it is the only one that was found.
+
+    Random effects and a residual structure can explain the same pattern, and the likelihood then
+    has several maxima in small samples. Such a model is started from several explanations.
+    """
+    if not space.terms or space.n_residual == 1 or start.blocks.n > MANY_ROWS:
+        return minimise(evaluate, space, start), True
+    found, errors = [], []
+    for point in [start, *(evaluate(space.tilted(*tilt)) for tilt in TILTS)]:
+        try:
+            found += [minimise(evaluate, space, point)] if point else []
+        except FitError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    least = min(point.deviance for point in found)
+    level = [point for point in found if point.deviance < least + 1e-6]
+    return level[0], len(level) == len(found) and not errors
+
+
+def minimise(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
+    """Residual variances first stop at `CUSHION`, and go below it only where that is sound.
+
+    The restricted likelihood can be greatest at a zero variance that makes V singular. Near there
+    its derivatives drown in rounding error, so the fit stays on the cushion and reports zero.
+    """
+    point = _descend(evaluate, space.cushioned, point)
+    resting = (point.theta == CUSHION) & (space.cushioned.floor == CUSHION)
+    if not resting.any():
+        return point
+    zero = evaluate(np.where(resting, space.floor, point.theta))
+    sound = zero and np.abs(zero.inverse).max() < 1 / CUSHION
+    tiny = CUSHION * point.slopes.gradient[resting].max() > 0.05  # not zero, but smaller still
+    return _descend(evaluate, space, point) if sound or tiny else point
+
+
+def _descend(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
+    before = np.inf
+    for number in range(MAX_STEPS):
+        gradient, expected, observed, _ = point.slopes
+        face = face_at(space, point)
+        step = face.solve(expected, gradient)
+        if step is None:
+            break
+        promise = gradient @ (step - face.push)
+        if promise < TOLERANCE or before <= promise < ROUNDING:
+            return _bounded(space, point)
+        if promise < 3 or number >= SCORING_STEPS:
+            newton = face.solve(observed, gradient)
+            step = step if newton is None else newton
+        better = _search(evaluate, space, point, face.push - step, promise)
+        if better is None:
+            if promise < ROUNDING:
+                return _bounded(space, point)
+            break
+        point, before = better, promise
+    raise _failure(space, point)
+
+
+def face_at(space: Covariance, point: Point) -> Face:
+    theta, (gradient, expected, _, _) = point.theta, point.slopes
+    gap = theta - space.floor
+    held = _held(gap, gradient, expected.diagonal())
+    edges = [_edge(point, positions) for positions in space.cones.values()]
+    if not (held.any() or any(edges)):
+        return Face()
+    push = np.where(held, -gap, 0)
+    columns: list[np.ndarray] = []
+    bends: list[float] = []
+    for positions, edge in zip(space.cones.values(), edges, strict=True):
+        if edge:
+            held[positions] = True
+            columns, bends, push = columns + edge[0], bends + edge[1], push + edge[2]
+    basis = np.column_stack([*columns, np.eye(len(theta))[:, ~held]])
+    return Face(basis, np.diag(bends + [0.0] * int((~held).sum())), push)
+
+
+def check_identified(space: Covariance, point: Point) -> None:
+    """Refuse parameters about which no response could inform. `point` is REML's start."""
+    expected = point.slopes.expected
+    lost = expected.diagonal() < 1e-9
+    if lost.any():
+        names = listing(np.array(space.names)[lost], 4)
+        raise StructureError(
+            f"the data say nothing about {names}: the fixed terms absorb it, or no rows show it."
+        )
+    scale = expected.diagonal() ** -0.5
+    values, vectors = np.linalg.eigh(expected * scale * scale[:, None])
+    if values[0] < 1e-9:
+        names = listing(np.array(space.names)[np.abs(vectors[:, 0]) > 1e-4], 4)
+        raise StructureError(
+            f"the data cannot tell {names} apart. Leave out a term or a structure."
+        )
+
+
+def _held(gap: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    """Whether the deviance falls towards a bound that is very near."""
+    pull = gap * np.maximum(curvature, 1e-300)  # the gap is infinite where there is no bound
+    return (slope > 0) & (2 * pull <= slope) & (gap * pull < 0.01)
+
+
+def _edge(
+    point: Point, positions: np.ndarray
+) -> tuple[list[np.ndarray], list[float], np.ndarray] | None:
+    """The directions, bends and push of a covariance matrix that presses on being singular."""
+    gradient, expected, _, _ = point.slopes
+    size = len(positions)
+    values, vectors = np.linalg.eigh(point.theta[positions])
+    slope = gradient[positions] * (1 + np.eye(size)) / 2
+    null = values <= 1e-13 * max(values[-1], 1)
+    values[null] = 0
+    if null.sum() > 1:
+        vectors[:, null] @= np.linalg.eigh(vectors[:, null].T @ slope @ vectors[:, null])[1]
+    own = np.zeros((len(gradient), size))
+    own[positions] = vectors[:, None] * vectors
+    slopes = gradient @ own
+    held = _held(values, slopes, (own * (expected @ own)).sum(axis=0))
+    if not held.any():
+        return None
+    columns, bends = [], []
+    for a in np.flatnonzero(~held):
+        for b in range(size):
+            if values[a] > 0 if held[b] else b <= a:
+                column, product = np.zeros(len(gradient)), np.outer(vectors[:, a], vectors[:, b])
+                column[positions] = product + product.T
+                columns.append(column)
+                bends.append(2 * slopes[b] / values[a] if held[b] else 0.0)
+    return columns, bends, -own[:, held] @ values[held]
+
+
+def _search(
+    evaluate: Evaluate,
+    space: Covariance,
+    point: Point,
+    step: np.ndarray,
+    promise: float,
+) -> Point | None:
+    # Near the optimum the gradient still guides where the deviance shows only rounding error.
+    slack = ROUNDING if promise < 10 * ROUNDING else 0
+    for _ in range(40):
+        theta = space.project(point.theta + step)
+        trial = evaluate(theta)
+        least = min(0.1 * point.slopes.gradient @ (theta - point.theta), 0)
+        if trial and trial.deviance - point.deviance < least + slack:
+            return trial
+        step = step / 2
+    return None
+
+
+def _bounded(space: Covariance, point: Point) -> Point:
+    """A variance that stopped just short of zero must have had little more to gain."""
+    stopped = (point.theta == space.floor) & (space.floor == NEARLY_ZERO)
+    if stopped.any() and (point.theta * point.slopes.gradient)[stopped].max() > 1e-3:
+        raise _failure(space, point)
+    return point
+
+
+def _failure(space: Covariance, point: Point) -> FitError:
+    edge = space.boundary(point.theta, 1e-5)
+    near = [name for name in edge if "residual" in name]
+    cause = f" as the variance in {listing(near, 3)} vanishes" if near else ""
+    return FitError(
+        f"the fit did not converge: no maximum of the likelihood was found{cause}. "
+        "The data may be too few for this structure."
+    )

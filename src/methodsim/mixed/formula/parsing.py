@@ -1,0 +1,178 @@
+"""The text of a model: its fixed part, random terms and residual structure.
+
+formulaic evaluates Python. Every column's name is therefore replaced by a plain alias before it
+sees a formula, so that `yield` and `Plant height` work and a file's header is never run.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from methodsim.core.errors import InputError, suggest
+
+ALIAS = re.compile(r"\b_column(\d+)_")
+WORD = r"[^\W\d][\w.]*"
+PYTHON = {"True", "False", "None", "and", "or", "not", "in", "np", "contr"}
+
+
+class Names:
+    """The columns that a model's text mentions, in order, and the aliases that stand for them."""
+
+    def __init__(self, columns: Iterable[object], any_case: bool = False) -> None:
+        self.known = [name for name in columns if isinstance(name, str) and name]
+        self.used: list[str] = []
+        self._any_case = any_case
+        # A name with a sign in it needs backticks: a column called a*b must not capture `a*b`.
+        bare = [name for name in self.known if re.fullmatch(r"[^\W\d][\w. ]*(?<! )", name)]
+        spaced = [re.escape(name) for name in sorted(bare, key=len, reverse=True) if " " in name]
+        words = "|".join([*spaced, WORD])
+        self._token = re.compile(
+            rf"""`([^`]*)`|"[^"]*"|'[^']*'|(?<![\w.])({words})(?![\w.])(\s*\(|\s*=(?!=))?""",
+            re.IGNORECASE if any_case else 0,
+        )
+
+    def hide(self, text: str) -> str:
+        return self._token.sub(self._replace, text).replace("^", "**")
+
+    def show(self, text: str) -> str:
+        return ALIAS.sub(lambda found: self.used[int(found[1])], text)
+
+    def quote(self, text: str) -> str:
+        """`text` with each column spelled as the data spell it."""
+        return ALIAS.sub(lambda found: _quoted(self.show(found[0])), self.hide(text))
+
+    def within(self, text: str) -> list[str]:
+        """The columns in a piece of hidden text."""
+        return list(dict.fromkeys(self.used[int(number)] for number in ALIAS.findall(text)))
+
+    def alias(self, name: str) -> str:
+        if self._any_case and name not in self.known:
+            name = next((k for k in self.known if k.casefold() == name.casefold()), name)
+        if name not in self.known:
+            raise InputError(f"the data have no column {name!r}. {suggest(name, self.known)}")
+        if self.known.count(name) > 1:
+            raise InputError(f"the data have {self.known.count(name)} columns named {name!r}.")
+        if name not in self.used:
+            self.used.append(name)
+        return f"_column{self.used.index(name)}_"
+
+    def _replace(self, found: re.Match[str]) -> str:
+        quoted, word, call = found.groups()
+        if quoted is not None:
+            return self.alias(quoted)
+        if word is None or call or (word not in self.known and word.split(".")[0] in PYTHON):
+            return found[0]
+        return self.alias(word)
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A random term, (effects|group)."""
+
+    effects: str
+    group: tuple[str, ...]
+    correlated: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    """One factor of a residual structure, such as ar1(columns|subject) or diag(columns)."""
+
+    kind: str
+    columns: tuple[str, ...]
+    subject: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A parsed model. `response`, `fixed` and the bars' `effects` are in terms of aliases."""
+
+    text: str
+    names: Names
+    response: str
+    fixed: str
+    bars: list[Bar]
+    calls: list[Call]
+
+
+def parse(formula: str, residual: str | None, columns: Iterable[object]) -> Formula:
+    if not isinstance(formula, str) or not isinstance(residual, str | None):
+        raise InputError("the formula and the residual structure must be text.")
+    names = Names(columns)
+    sides = split(names.hide(formula), "~", formula)
+    if len(sides) != 2 or not all(sides):
+        raise InputError(f"{formula!r} should have the form 'response ~ terms'.")
+    fixed, bars = [], []
+    for piece in split(sides[1], "+", formula):
+        # In `(1|block) - 1` the subtraction belongs to the fixed part.
+        first, *removed = split(piece, "-", formula)
+        if is_bar(first):
+            bars += _bars(first[1:-1], names)
+            fixed += [f"- {term}" for term in removed]
+        elif "|" in piece:
+            raise InputError(
+                f"cannot read {names.show(piece)!r}. A random term stands alone in brackets, as "
+                "(1|block), and a residual structure is given apart from the formula."
+            )
+        else:
+            fixed.append(f"+ {piece}")
+    text = formula if residual is None else f"{formula}, with residuals {residual}"
+    return Formula(text, names, sides[0], " ".join(["1", *fixed]), bars, _calls(residual, names))
+
+
+def split(text: str, sign: str, whole: str = "") -> list[str]:
+    """`text` cut at each `sign` that is outside all brackets and quotes."""
+    pieces, depth, begin = [], 0, 0
+    for found in re.finditer(r"""`[^`]*`|"[^"]*"|'[^']*'|.""", text):
+        depth += (found[0] in ("(", "[", "{")) - (found[0] in (")", "]", "}"))
+        if depth < 0:
+            break
+        if depth == 0 and found[0] == sign:
+            pieces.append(text[begin : found.start()].strip())
+            begin = found.end()
+    if depth:
+        raise InputError(f"the brackets of {whole or text!r} do not match.")
+    return [*pieces, text[begin:].strip()]
+
+
+def is_bar(text: str) -> bool:
+    inside = re.fullmatch(r"\(([^|]+)\|\|?([^|]+)\)", text, re.DOTALL)
+    return bool(inside and inside[1].count("(") == inside[1].count(")"))
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else f"`{name}`"
+
+
+def _bars(text: str, names: Names) -> list[Bar]:
+    effects, _, group = text.replace("||", "|").partition("|")
+    nested = [_columns(level, names) for level in group.split("/")]
+    return [
+        Bar(effects.strip(), sum(nested[: depth + 1], ()), "||" not in text)
+        for depth in range(len(nested))
+    ]
+
+
+def _calls(residual: str | None, names: Names) -> list[Call]:
+    if residual is None or residual.strip() in ("", "iid"):
+        return []
+    calls = []
+    for piece in split(residual, "*"):
+        found = re.fullmatch(r"(\w+)\s*\((.*)\)", piece, re.DOTALL)
+        if not found or len(split(piece, "+")) > 1:
+            raise InputError(
+                f"cannot read the residual structure {residual!r}. Write it like "
+                "'diag(date)', 'ar1(week|plot)' or 'ar1(week|plot) * diag(week)'."
+            )
+        columns, _, subject = names.hide(found[2]).partition("|")
+        subjects = _columns(subject.replace("/", ":"), names) if subject else ()
+        calls.append(Call(found[1].lower(), _columns(columns, names), subjects))
+    return calls
+
+
+def _columns(text: str, names: Names) -> tuple[str, ...]:
+    """The columns of `a:b`. Grouping makes a factor of each, so C(a) is a."""
+    pieces = [re.sub(r"^C\((.*)\)$", r"\1", piece.strip()) for piece in text.split(":")]
+    if not all(ALIAS.fullmatch(piece) for piece in pieces):
+        raise InputError(f"{names.show(text).strip()!r} should be a column, or several as a:b.")
+    return tuple(names.within(text))

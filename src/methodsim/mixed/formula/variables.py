@@ -1,0 +1,181 @@
+"""The variables of a formula, parsed and evaluated by formulaic."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula
+from formulaic.transforms import TRANSFORMS
+from formulaic.utils.stateful_transforms import stateful_eval
+
+from methodsim.core.errors import InputError
+from methodsim.mixed.formula.columns import label
+from methodsim.mixed.formula.parsing import ALIAS, Names
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A factor with `levels`, or a covariate of one or more columns."""
+
+    name: str
+    columns: list[str]  # of the data
+    values: np.ndarray  # each row's level, or the covariate's columns
+    levels: list[Any] | None = None
+    contrasts: Any = None  # formulaic's; without them, each level against the first
+    typical: np.ndarray = field(default_factory=lambda: np.empty(0))  # a covariate at the means
+
+    @cached_property
+    def coding(self) -> np.ndarray:
+        """Levels × contrasts."""
+        if self.contrasts:
+            return np.asarray(self.contrasts.get_coding_matrix(self.levels), dtype=float)
+        size = len(self.levels or ())
+        return np.eye(size, size - 1, -1)
+
+    def matrix(self, reduced: bool) -> np.ndarray:
+        if not self.levels:
+            return self.values
+        return (self.coding if reduced else np.eye(len(self.levels)))[self.values]
+
+    def names(self, reduced: bool) -> list[str]:
+        if not self.levels:
+            width = self.values.shape[1]
+            return [self.name] if width == 1 else [f"{self.name}[{i + 1}]" for i in range(width)]
+        form, fields = "{name}[{field}]", self.levels
+        if reduced and self.contrasts:
+            form = self.contrasts.get_factor_format(self.levels)
+            fields = self.contrasts.get_coding_column_names(self.levels)
+        elif reduced:
+            form, fields = "{name}[T.{field}]", self.levels[1:]
+        return [form.format(name=self.name, field=label(level)) for level in fields]
+
+
+class Coded(NamedTuple):
+    """What C(...) stands for."""
+
+    data: Any
+    contrasts: Any = None
+    levels: Any = None
+
+
+# `lag` is left out because no result may depend on the order of the rows.
+FUNCTIONS = {name: TRANSFORMS[name] for name in TRANSFORMS.keys() - {"lag", "hashed", "Q"}}
+FUNCTIONS |= {"sqrt": np.sqrt, "C": Coded, "factor": Coded}
+
+
+class Evaluator:
+    """Evaluates the pieces of one model's formula on its complete rows."""
+
+    def __init__(self, frame: pd.DataFrame, names: Names) -> None:
+        self.frame, self.names = frame, names
+
+    def response(self, text: str) -> np.ndarray:
+        factor = self._factor(text)
+        if factor.levels or factor.values.shape[1] != 1:
+            raise InputError(f"the response {factor.name!r} must be a column of numbers.")
+        return factor.values[:, 0]
+
+    def terms(self, text: str) -> tuple[dict[str, list[str]], dict[str, Factor]]:
+        """Each term's factors, and those factors. The intercept is the term ""."""
+        with self._explained(text):
+            parsed = [[f.expr for f in term.factors if f.expr != "1"] for term in Formula(text)]
+        factors = {text: self._factor(text) for text in dict.fromkeys(chain(*parsed))}
+        names = [[factors[text].name for text in term] for term in parsed]
+        return {":".join(term): term for term in names}, {f.name: f for f in factors.values()}
+
+    def _factor(self, text: str) -> Factor:
+        name, columns, index = self.names.show(text), self.names.within(text), self.frame.index
+        data = {self.names.alias(column): _plain(self.frame[column]) for column in columns}
+        state: dict[str, Any] = {}
+        value = self._value(text, data, state)
+        if isinstance(value, pd.Series) and value.dtype.kind not in "fiub":
+            value = Coded(value)
+        if text in data and data[text].dtype.kind == "b":
+            value = Coded(data[text])
+        with self._explained(text):
+            rows = value.data if isinstance(value, Coded) else _as_matrix(value)
+            if not columns or len(rows) != len(index):
+                raise ValueError("it is not a column, nor computed from one row by row")
+            if isinstance(value, Coded):
+                return _categorical(name, columns, value)
+        if not (finite := np.isfinite(rows).all(axis=1)).all():
+            raise InputError(
+                f"{name} is infinite or undefined in {(~finite).sum()} of the rows, "
+                f"first in {index.name or 'row'} {index[finite.argmin()]}."
+            )
+        typical = rows.mean(axis=0, keepdims=True)
+        if text not in data and all(column.dtype == float for column in data.values()):
+            # log(mean x), not mean(log x); as a further row, so that x − np.mean(x) still works.
+            longer = {k: pd.Series(np.append(column, column.mean())) for k, column in data.items()}
+            typical = _as_matrix(self._value(text, longer, state))[-1:]
+        return Factor(name, columns, rows, typical=typical)
+
+    def _value(self, text: str, data: dict[str, pd.Series], state: dict[str, Any]) -> Any:
+        if text in data:
+            return data[text]
+        if simple := re.fullmatch(rf"C\(({ALIAS.pattern})\)", text):
+            return Coded(data[simple[1]])
+        with self._explained(text):
+            value = stateful_eval(text, FUNCTIONS | data, {}, state, None)
+        return getattr(value, "__wrapped__", value)
+
+    @contextmanager
+    def _explained(self, text: str) -> Iterator[None]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                yield
+        except (MemoryError, InputError):
+            raise
+        except Exception as error:  # a formula is Python, and can raise anything
+            shown = self.names.show(text.removeprefix("1 + "))
+            reason = self.names.show(str(error).partition("\n")[0])[:200]
+            reason = reason.removeprefix("The ").rstrip(".")
+            raise InputError(f"cannot use {shown!r} in a formula: {reason}.") from None
+
+
+def _categorical(name: str, columns: list[str], value: Coded) -> Factor:
+    codes, distinct = pd.factorize(value.data, sort=True)
+    levels = [_readable(level) for level in distinct.tolist()]
+    if (codes < 0).any():
+        raise InputError(f"{name} is undefined in {(codes < 0).sum()} of the rows.")
+    if len(levels) < 2:
+        raise InputError(f"the factor {name!r} has only one level, {label(levels[0])!r}.")
+    if value.levels is not None:
+        if len(value.levels) != len(levels) or set(value.levels) != set(levels):
+            raise InputError(f"the levels given in {name} are not those of the data.")
+        codes, levels = pd.Index(value.levels).get_indexer(levels)[codes], list(value.levels)
+    contrasts = value.contrasts() if isinstance(value.contrasts, type) else value.contrasts
+    if contrasts is not None:
+        if not hasattr(contrasts, "get_coding_matrix"):
+            raise InputError(f"the contrasts of {name} should be like contr.sum.")
+        if contrasts.get_coding_matrix(levels).shape[1] != len(levels) - 1:
+            raise InputError(f"{name} needs one contrast fewer than its levels.")
+    return Factor(name, columns, codes, levels, contrasts)
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Numbers as floats, however they are stored."""
+    if column.dtype == object:
+        column = column.infer_objects()
+    if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
+        raise InputError(f"the column {column.name!r} mixes numbers and text.")
+    return column.astype(float) if column.dtype.kind in "iuf" else column
+
+
+def _readable(level: Any) -> Any:
+    if isinstance(level, float) and level.is_integer():
+        return int(level)
+    return level if isinstance(level, int | float) else label(level)
+
+
+def _as_matrix(value: Any) -> np.ndarray:
+    if isinstance(value, dict):  # a spline's basis
+        value = np.column_stack(list(value.values()))
+    return np.asarray(value, dtype=float).reshape(len(np.atleast_1d(value)), -1)

@@ -1,0 +1,1 @@
+"""Tests, marginal means, and the choice among models."""

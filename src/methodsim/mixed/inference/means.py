@@ -1,0 +1,177 @@
+"""Marginal means and their pairwise comparisons."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from methodsim.core.arguments import check_choice, check_share
+from methodsim.core.errors import InputError, listing, suggest
+from methodsim.mixed.formula.columns import label
+from methodsim.mixed.formula.fixed import Fixed
+from methodsim.mixed.formula.parsing import split
+from methodsim.mixed.inference import hypotheses
+from methodsim.mixed.inference.letters import letters
+from methodsim.mixed.inference.studentized_range import tukey_critical, tukey_p
+from methodsim.mixed.inference.wald import Inference
+
+ADJUSTMENTS = {"tukey": "Tukey-Kramer", "holm": "Holm", "none": "unadjusted t"}
+MAX_PAIRS = 200_000
+Which = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The means of `factors`, in one family for each combination of the levels of `by`."""
+
+    fixed: Fixed
+    factors: list[str]
+    by: list[str]
+    levels: pd.DataFrame  # a row per mean, family by family
+    L: np.ndarray
+    size: int  # of a family
+
+
+def grid_of(fixed: Fixed, factor: Which, by: Which | None) -> Grid:
+    factors, within = _named(fixed, factor), _named(fixed, by or [])
+    names = within + factors
+    if not factors or len(set(names)) < len(names):
+        raise InputError("name at least one factor to compare, and each factor only once.")
+    levels = [fixed.factors[name].levels or [] for name in names]
+    counts = np.array([len(found) for found in levels], dtype=float)
+    size = int(counts[len(within) :].prod())
+    if (pairs := counts.prod() * (size - 1) / 2) > MAX_PAIRS:
+        raise InputError(f"that makes {pairs:,.0f} comparisons; the limit is {MAX_PAIRS:,}.")
+    heads = [titles(fixed)[name] for name in names]
+    table = pd.DataFrame(product(*levels), columns=heads)
+    L = hypotheses.marginal(fixed, names)
+    return Grid(fixed, heads[len(within) :], heads[: len(within)], table, L, size)
+
+
+def titles(fixed: Fixed) -> dict[str, str]:
+    """Each factor's name in tables: `week` for C(week), unless another is made of `week` too."""
+    sources = {name: factor.columns for name, factor in fixed.factors.items() if factor.levels}
+    return {
+        name: columns[0] if len(columns) == list(sources.values()).count(columns) == 1 else name
+        for name, columns in sources.items()
+    }
+
+
+def means_of(grid: Grid, inference: Inference, adjust: str, alpha: float) -> pd.DataFrame:
+    pairs = _tests(grid, inference, adjust, alpha)
+    table = _estimates(grid.fixed, inference, grid.L)
+    margin = -special.stdtrit(table["df"], alpha / 2) * table["se"]
+    means = table.pop("estimate")
+    if (lost := np.isnan(means)).any():
+        warnings.warn(
+            f"An empty cell leaves no estimate of the mean of {':'.join(grid.levels)} "
+            f"{listing(_labels(grid.levels)[lost])}.",
+            stacklevel=3,
+        )
+    marks = np.full(len(means), "", dtype=object)
+    a, b = np.triu_indices(grid.size, 1)
+    families = np.arange(len(means)).reshape(-1, grid.size)
+    for rows, p in zip(families, pairs["p"].reshape(len(families), -1), strict=True):
+        alike = np.zeros((grid.size, grid.size), bool)
+        alike[a, b] = alike[b, a] = p >= alpha
+        known = ~lost[rows]
+        marks[rows[known]] = letters(means[rows[known]], alike[np.ix_(known, known)])
+    found = {"mean": means, **table, "lower": means - margin, "upper": means + margin}
+    return _beside(grid.levels, found | {"letters": marks})
+
+
+def pairs_of(grid: Grid, inference: Inference, adjust: str, alpha: float) -> pd.DataFrame:
+    table = _tests(grid, inference, adjust, alpha)
+    first, second, k = table.pop("first"), table.pop("second"), table.pop("k")
+    if (lost := np.isnan(table["p"])).any():
+        warnings.warn(
+            f"An empty cell leaves no estimate of {lost.sum()} of the differences in "
+            f"{':'.join(grid.factors)}.",
+            stacklevel=3,
+        )
+    # Holm's steps have no intervals of their own, so Bonferroni's stand in.
+    tests = table.pop("tests")
+    critical = -special.stdtrit(table["df"], alpha / 2 / (tests if adjust == "holm" else 1))
+    for count in np.unique(k[~lost]) if adjust == "tukey" else ():
+        rows = (k == count) & ~lost
+        critical[rows] = tukey_critical(alpha, int(count), table["df"][rows])
+    margin, labels = critical * table["se"], _labels(grid.levels[grid.factors])
+    table |= {"lower": table["estimate"] - margin, "upper": table["estimate"] + margin}
+    families = grid.levels[grid.by].iloc[first].reset_index(drop=True)
+    return _beside(families, {"a": labels[first], "b": labels[second], **table})
+
+
+def _tests(grid: Grid, inference: Inference, adjust: str, alpha: float) -> dict[str, np.ndarray]:
+    """Every pair within each family. Those that cannot be estimated do not count in it."""
+    check_choice("adjustment", adjust, ADJUSTMENTS)
+    check_share("alpha", alpha)
+    a, b = np.triu_indices(grid.size, 1)
+    families = []
+    for begin in range(0, len(grid.L), grid.size):
+        L = grid.L[begin : begin + grid.size]
+        found = _estimates(grid.fixed, inference, L, (a, b))
+        t = found["estimate"] / found["se"]
+        known, p = ~np.isnan(t), 2 * special.stdtr(found["df"], -np.abs(t))
+        k = len(np.union1d(a[known], b[known]))
+        if adjust == "tukey" and k:
+            p[known] = tukey_p(t[known], k, found["df"][known])
+        elif adjust == "holm" and k:
+            from statsmodels.stats.multitest import multipletests
+
+            p[known] = multipletests(p[known], method="holm")[1]
+        sizes = {"k": np.full(len(a), k), "tests": np.full(len(a), max(known.sum(), 1))}
+        families.append(found | {"t": t, "p": p, "first": a + begin, "second": b + begin} | sizes)
+    return _joined(families)
+
+
+def _estimates(
+    fixed: Fixed,
+    inference: Inference,
+    L: np.ndarray,
+    pairs: tuple[np.ndarray, np.ndarray] | None = None,
+) -> dict[str, np.ndarray]:
+    known = hypotheses.estimable(fixed, L)
+    if pairs:
+        known = known[pairs[0]] & known[pairs[1]]
+        if not known.all():  # a difference may have an estimate although its means have none
+            each = [hypotheses.estimable(fixed, L[a + 1 :] - L[a]) for a in range(len(L) - 1)]
+            known = np.concatenate(each)
+    found = np.array(inference.t_tests(L[:, fixed.basis.kept], pairs))
+    found[:, ~known | np.isnan(found[2])] = np.nan
+    return dict(zip(("estimate", "se", "df"), found, strict=True))
+
+
+def _named(fixed: Fixed, which: Which) -> list[str]:
+    """Factors as the formula writes them, from those names or their columns'."""
+    known = {title: name for name, title in titles(fixed).items()}
+    found = []
+    whole = isinstance(which, str) and which not in known
+    for text in split(str(which), ":") if whole else [which] if isinstance(which, str) else which:
+        name = known.get(text.strip("`"), text.replace("`", ""))
+        if name in known.values():
+            found.append(name)
+        elif any(name in factor.columns for factor in fixed.factors.values()):
+            raise InputError(f"{name!r} is a covariate. To compare its levels, write C({name}).")
+        else:
+            raise InputError(f"{name!r} is not a fixed factor. {suggest(name, known)}")
+    return found
+
+
+def _labels(levels: pd.DataFrame) -> np.ndarray:
+    if levels.shape[1] == 1:
+        return levels.iloc[:, 0].to_numpy()
+    return np.array([":".join(map(label, row)) for row in levels.itertuples(index=False)])
+
+
+def _beside(levels: pd.DataFrame, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    """A factor that is called `b` or `mean` gives way to the table's own column."""
+    names = {name: f"{name}_level" for name in levels if name in columns}
+    return pd.concat([levels.rename(columns=names), pd.DataFrame(columns)], axis=1)
+
+
+def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}

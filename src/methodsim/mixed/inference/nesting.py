@@ -1,0 +1,114 @@
+"""Whether one fitted model is a special case of another, and the likelihood-ratio test if so.
+
+Nesting is decided from the covariances themselves, not from the models' text: the larger model
+must reproduce the smaller one's V at arbitrary parameters. Where it does so shows the boundary.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from methodsim.mixed.covariance.parameters import Covariance, Entries
+from methodsim.mixed.estimation.design import Solution
+
+MOST_PAIRS = 20_000  # of rows that are compared, for each grouping factor
+
+
+def p_value(statistic: float, df: int, on_boundary: int = 0) -> float:
+    """With one parameter on its boundary, an equal mixture of χ² on df − 1 and df (Self and Liang
+    1987; Stram and Lee 1994). With more, the plain χ², which is conservative."""
+    if statistic < 1e-6:  # the two fits are one
+        return 1.0
+    plain = special.chdtrc(df, statistic)
+    if on_boundary != 1:
+        return float(plain)
+    return float(plain + (special.chdtrc(df - 1, statistic) if df > 1 else 0)) / 2
+
+
+def law(df: int, on_boundary: int) -> str:
+    if on_boundary == 1:
+        return f"½χ²({df - 1}) + ½χ²({df})"
+    return f"χ²({df})" + ", conservative" * bool(on_boundary)
+
+
+def matching_rows(one: Solution, other: Solution) -> np.ndarray | None:
+    """For each row of `one`, that of `other`; None unless their rows and responses are the same."""
+    first, second = one.design.index, other.design.index
+    if len(first) != len(second) or not (first.isin(second).all() and second.isin(first).all()):
+        return None
+    tolerance = 1e-12 * np.abs(one.y).max()
+    rows = np.arange(len(first))
+    if first.is_unique:
+        rows = second.get_indexer(first)
+    if np.abs(one.y - other.y[rows]).max() > tolerance:
+        # The rows may have been shuffled and numbered anew.
+        shared = one.design.data.columns.intersection(other.design.data.columns)
+        rows[_sorted(one, shared)] = _sorted(other, shared)
+    return rows if np.abs(one.y - other.y[rows]).max() <= tolerance else None
+
+
+def spans(large: Solution, small: Solution, rows: np.ndarray) -> bool:
+    """Whether the fixed part of `large` contains that of `small`, whose rows are its `rows`."""
+    wide, narrow = large.design.fixed.basis.Q[rows], small.design.fixed.basis.Q
+    return bool(np.abs(narrow - wide @ (wide.T @ narrow)).max(initial=0) < 1e-7)
+
+
+def on_boundary(large: Covariance, small: Covariance, rows: np.ndarray) -> int | None:
+    """How many of the larger structure's bounds the smaller lies on; None if it is not nested."""
+    from scipy.optimize import least_squares
+
+    rng = np.random.default_rng(0)
+    back = np.argsort(rows)
+    pairs = [_pairs(codes, rng) for codes in _groups(small)]
+    pairs += [back[_pairs(codes, rng)] for codes in _groups(large)]
+    i, j = np.hstack([np.tile(np.arange(len(rows)), (2, 1)), *pairs])
+    wanted = Entries(small, list(range(len(small.terms))), i, j)
+    offered = Entries(large, list(range(len(large.terms))), rows[i], rows[j])
+    nonlinear = large.floor > 0  # only these need their bounds to be evaluated
+    bounds = np.where(nonlinear, large.floor, -np.inf), np.inf
+    counts = []
+    for sign in (1, -1):
+        target = wanted.at(_arbitrary(small, sign, rng))[1]
+        found = least_squares(
+            lambda theta, target=target: offered.at(theta)[1] - target,
+            large.start,
+            lambda theta: offered.at(theta)[2].T,
+            bounds,
+            xtol=1e-14,
+            ftol=1e-10,
+            gtol=1e-14,
+        )
+        if np.abs(offered.at(large.project(found.x))[1] - target).max() > 1e-6:
+            return None
+        counts.append(sum(large.boundary(found.x, 1e-6).values()))
+    return counts[0]
+
+
+def _arbitrary(space: Covariance, sign: int, rng: np.random.Generator) -> np.ndarray:
+    """Interior parameters with no pattern, whose covariances and correlations have this sign."""
+    theta = np.where(space.start == 0, 0.5 / len(space.start), space.start)
+    theta *= rng.uniform(0.7, 1, len(theta))
+    variance = np.isfinite(space.floor)
+    for positions in space.cones.values():
+        variance[positions.diagonal()] = True
+    return np.where(variance, theta, sign * theta)
+
+
+def _groups(space: Covariance) -> list[np.ndarray]:
+    groups = [term.group for term in space.terms] + [space.residuals.subject]
+    return [group.codes for group in groups if group]
+
+
+def _pairs(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Rows that share a level: each with the next, which links them all, and some at random."""
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    chain = np.array([order[:-1], order[1:]])
+    one = rng.integers(len(codes), size=min(MOST_PAIRS, 10 * int(sizes @ sizes)))
+    other = order[(sizes.cumsum() - sizes)[codes[one]] + rng.integers(sizes[codes[one]])]
+    return np.hstack([chain, np.unique([one, other], axis=1)])
+
+
+def _sorted(solution: Solution, columns: pd.Index) -> np.ndarray:
+    frame = solution.design.data.iloc[solution.design.rows]
+    codes = [pd.factorize(frame[name], sort=True)[0] for name in columns]
+    return np.lexsort([*codes, solution.y])

@@ -1,0 +1,127 @@
+"""Choosing among fitted models: information criteria and likelihood-ratio tests."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from methodsim.core.arguments import check_choice
+from methodsim.core.errors import InputError, suggest
+from methodsim.mixed.inference import nesting
+from methodsim.mixed.results import Fit
+from methodsim.reporting.text import plain
+from methodsim.stats.likelihood_ratio import LRTest
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
+TIE = 1e-6
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """`table` has a row per model, in the order given: the parameters counted, llf, aic, aicc,
+    bic, then the `criterion`'s difference from the best and its Akaike weight."""
+
+    table: pd.DataFrame
+    criterion: str
+    best: str
+    fits: Mapping[str, Fit]
+
+    @property
+    def method(self) -> str:
+        return self.fits[self.best].method
+
+    def lr_test(self, one: str, other: str) -> LRTest:
+        for name in (one, other):
+            if name not in self.fits:
+                raise InputError(f"there is no model {name!r}. {suggest(name, self.fits)}")
+        return lr_test(self.fits[one], self.fits[other])
+
+    def summary(self) -> str:
+        head = f"By {self.method.upper()} {CRITERIA[self.criterion]}, the best is {self.best}."
+        return f"{head}\n{plain(self.table)}"
+
+    def plot(self) -> Figure:
+        from methodsim.mixed import figures
+
+        return figures.criteria(self)
+
+    def __repr__(self) -> str:
+        best = f"{self.best} by {CRITERIA[self.criterion]}"
+        return f"<mixed.Comparison of {len(self.table)} models: {best}>"
+
+
+def compare(fits: Mapping[str, Fit], criterion: str = "aic") -> Comparison:
+    """Rank named fits to the same rows and response by "aic", "aicc" or "bic"."""
+    check_choice("criterion", criterion, CRITERIA)
+    if not (isinstance(fits, Mapping) and fits):
+        raise InputError("give the fits by name, as compare({'iid': one, 'ar1': other}).")
+    first = next(iter(fits))
+    for name, fit in fits.items():
+        _comparable(fits[first], fit, f"{first!r} and {name!r}")
+    rows = [
+        {"parameters": fit.solution.n_parameters, "llf": fit.llf, **fit.solution.criteria}
+        for fit in fits.values()
+    ]
+    table = pd.DataFrame(rows, pd.Index(fits, name="model"))
+    delta = table[criterion] - table[criterion].min()
+    weight = np.exp(-delta / 2)
+    singular = [fit.singular for fit in fits.values()]
+    table = table.assign(delta=delta, weight=weight / weight.sum(), singular=singular)
+    best = table["parameters"][delta < TIE].idxmin()
+    return Comparison(table, criterion, best, dict(fits))
+
+
+def lr_test(one: Fit, other: Fit) -> LRTest:
+    """The likelihood-ratio test of two nested fits, given in either order."""
+    _comparable(one, other, "the two fits")
+    small, large = sorted((one.solution, other.solution), key=lambda found: found.n_parameters)
+    rows, df = nesting.matching_rows(small, large), large.n_parameters - small.n_parameters
+    assert rows is not None
+    bounds = None
+    if df and nesting.spans(large, small, rows):
+        bounds = nesting.on_boundary(large.design.covariance, small.design.covariance, rows)
+    if bounds is None:
+        raise InputError(
+            "neither model is a special case of the other with fewer parameters, so they are not "
+            "nested. Compare them by AIC."
+        )
+    statistic = 2 * (large.llf - small.llf)
+    if statistic < -1e-4:
+        raise InputError("the larger model fits worse, so its maximum is only a local one.")
+    p = nesting.p_value(statistic, df, bounds)
+    return LRTest(max(float(statistic), 0.0), df, p, nesting.law(df, bounds))
+
+
+def _comparable(one: Fit, other: Fit, both: str) -> None:
+    if not (isinstance(one, Fit) and isinstance(other, Fit)):
+        raise InputError(f"{both} must be results of mixed.fit.")
+    if one.method != other.method:
+        raise InputError(f"of {both}, one is by REML and one by ML. Use one method for all.")
+    first, second = one.solution, other.solution
+    if one.nobs != other.nobs or not first.design.index.isin(second.design.index).all():
+        raise InputError(
+            f"{both} use different rows ({one.nobs} and {other.nobs} of them). "
+            "Fit all to one frame, without the rows that any of them drops."
+        )
+    rows = nesting.matching_rows(first, second)
+    if rows is None:
+        raise InputError(f"{both} have different responses, so their likelihoods do not compare.")
+    if one.method == "ml":
+        return
+    if len(first.beta) != len(second.beta) or not nesting.spans(second, first, rows):
+        raise InputError(
+            f"{both} have different fixed parts, so their REML likelihoods do not compare. "
+            "Fit them by ML (method='ml'), or use a Wald test (anova)."
+        )
+    if abs(first.design.fixed.basis.log_det - second.design.fixed.basis.log_det) > TIE:
+        raise InputError(
+            f"{both} code or scale their fixed parts differently, which shifts the REML "
+            "likelihood. Write them alike, or fit them by ML."
+        )

@@ -1,0 +1,139 @@
+"""Wald tests with the degrees of freedom of Kenward and Roger (1997) or Satterthwaite.
+
+All is done in coordinates where the estimates' covariance Φ is the identity.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from methodsim.core.arguments import check_choice
+from methodsim.core.errors import FitError, InputError
+from methodsim.mixed.estimation.design import Solution
+from methodsim.mixed.estimation.likelihood import Point
+from methodsim.mixed.estimation.optimiser import Face, face_at
+
+METHODS = {"kenward-roger": "Kenward-Roger", "satterthwaite": "Satterthwaite"}
+FEWEST_DF = 0.01  # fewer come from an estimate that rests on a variance of zero
+INFORMATION = ("expected", "observed")
+
+
+@dataclass(frozen=True)
+class Inference:
+    title: str
+    solution: Solution
+    W: np.ndarray  # the covariance of the variance parameters
+    adjusted: np.ndarray | None  # Kenward and Roger's Φ_A
+
+    def t_tests(
+        self, L: np.ndarray, pairs: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The estimate, standard error and df of each row, or of the differences of `pairs`."""
+        L = L - L[0] if pairs else L  # what they share would only cancel later
+        rows, estimates = L @ self.solution.root, L @ self.solution.beta
+        variances = _squares(rows if self.adjusted is None else rows @ self.adjusted, rows, pairs)
+        estimates = estimates[pairs[0]] - estimates[pairs[1]] if pairs else estimates
+        with np.errstate(invalid="ignore"):  # a row of zeros has no test
+            return estimates, np.sqrt(variances), self._df(rows, pairs)
+
+    def f_test(self, L: np.ndarray) -> tuple[float, int, float, float]:
+        """F, its two degrees of freedom and p; NaN where the approximation has no answer."""
+        q = len(L)
+        if not q:
+            return np.nan, 0, np.nan, np.nan
+        # These rows are orthonormal, and are L's rotated by the eigenvectors of LΦL′.
+        turn, lengths, rows = np.linalg.svd(L @ self.solution.root, full_matrices=False)
+        z = (L @ self.solution.beta) @ turn / lengths
+        if self.adjusted is None:
+            F, df = z @ z / q, _pooled(self._df(rows))
+        else:
+            M = (rows @ self.solution.point.slopes.of_fixed @ rows.T).reshape(len(self.W), -1)
+            traces = M[:, :: q + 1].sum(axis=1)
+            df, factor = _matched(traces @ self.W @ traces, np.sum(self.W * (M @ M.T)), q)
+            F = factor * z @ np.linalg.solve(rows @ self.adjusted @ rows.T, z) / q
+        if not df > FEWEST_DF:
+            return np.nan, q, np.nan, np.nan
+        return F, q, df, special.fdtrc(q, df, F)
+
+    def _df(
+        self, rows: np.ndarray, pairs: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """For one row, both methods give 2 var² / var(var)."""
+        slopes = self.solution.point.slopes.of_fixed
+        gradients = np.array([_squares(rows @ slope, rows, pairs) for slope in slopes])
+        return 2 * _squares(rows, rows, pairs) ** 2 / (gradients * (self.W @ gradients)).sum(axis=0)
+
+
+def infer(
+    solution: Solution,
+    df: str | None = None,
+    information: str | None = None,
+    second_order: bool = False,
+) -> Inference:
+    point, space = solution.point, solution.design.covariance
+    df = df or ("kenward-roger" if point.reml else "satterthwaite")
+    check_choice("df method", df, METHODS)
+    adjust = df == "kenward-roger"
+    if adjust and not point.reml:
+        raise InputError("Kenward-Roger needs a REML fit. Refit by REML, or use 'satterthwaite'.")
+    if second_order and not adjust:
+        raise InputError("`second_order` applies to Kenward-Roger only.")
+    # As pbkrtest for random effects and variances, and as SAS and mmrm within subjects.
+    information = information or INFORMATION[bool(space.residuals.subject) or not adjust]
+    check_choice("information", information, INFORMATION)
+    face = face_at(space, point) if information == "observed" else Face()
+    W = face.solve(getattr(point.slopes, information), 2 * np.eye(len(point.theta)))
+    if W is None:
+        raise FitError(f"the {information} information is singular, so {METHODS[df]} has no df.")
+    title = f"{METHODS[df]} ({information} information{', second order' * second_order})"
+    return Inference(title, solution, W, _adjusted(point, W, second_order) if adjust else None)
+
+
+def _squares(
+    left: np.ndarray, right: np.ndarray, pairs: tuple[np.ndarray, np.ndarray] | None
+) -> np.ndarray:
+    """The diagonal of the symmetric left right′, or what it would be for differences of rows."""
+    if not pairs:
+        return (left * right).sum(axis=1)
+    products, (a, b) = left @ right.T, pairs
+    return products[a, a] + products[b, b] - 2 * products[a, b]
+
+
+def _adjusted(point: Point, W: np.ndarray, second_order: bool) -> np.ndarray:
+    """I + 2 Σ W_ij (Q_ij − P_i P_j − R_ij / 4). With W = CC′ the double sum is a single one."""
+    K = np.ascontiguousarray(point.K[:, point.q : -1])
+    scale = np.sqrt(np.maximum(W.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(W / scale / scale[:, None])
+    total = np.zeros((K.shape[1], K.shape[1]))
+    for direction in (vectors * np.sqrt(np.maximum(values, 0))).T * scale:
+        moved = point.along(direction, K)
+        total += moved.T @ point.solve(moved, point.K.shape[1] - 1)
+    if second_order and point.second is not None:
+        entries = point.blocks.entries
+        curved = np.tensordot(W[: entries.k, : entries.k], point.second)[entries.kind]
+        total -= K.T @ point.blocks.multiply((curved * entries.related)[None], K)[0] / 4
+    return np.eye(len(total)) + 2 * total
+
+
+def _matched(A1: float, A2: float, q: int) -> tuple[float, float]:
+    """Kenward and Roger's denominator df and scale factor."""
+    if abs(A1 - q * A2) <= 1e-9 * A1:  # one error stratum, where the formulas reduce to this
+        return 2 * q / A2, 1.0
+    if abs(A2 / q - 1) < 1e-5:  # at 2 df they are 0 / 0
+        sides = [_matched(A1 * nudge, A2 * nudge, q) for nudge in (1 - 1e-4, 1 + 1e-4)]
+        return (sides[0][0] + sides[1][0]) / 2, (sides[0][1] + sides[1][1]) / 2
+    B = (A1 + 6 * A2) / (2 * q)
+    g = ((q + 1) * A1 - (q + 4) * A2) / ((q + 2) * A2)
+    c1, c2, c3 = (c / (3 * q + 2 - 2 * g) for c in (g, q - g, q + 2 - g))
+    inverse = (1 - c2 * B) ** 2 * (1 - c3 * B) / ((1 + c1 * B) * (1 - A2 / q) ** 2)  # 1 / (qρ)
+    df = 4 + (q + 2) * inverse / (1 - inverse)
+    factor = df * (1 - A2 / q) / (df - 2)
+    return (df, factor) if df > 0 and factor > 0 else (np.nan, np.nan)
+
+
+def _pooled(each: np.ndarray) -> float:
+    """The df of an F whose mean is that of the average of squared t's (Fai and Cornelius 1996)."""
+    if np.ptp(each) <= 1e-6 * each[0]:  # an exact test keeps its df, even below 2
+        return float(each.mean())
+    return 2.0 if (each <= 2).any() else 2 + len(each) / float(np.sum(1 / (each - 2)))

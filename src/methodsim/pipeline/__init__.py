@@ -1,1 +1,0 @@
-"""The machinery that every study and analysis runs on. It names no particular study."""

@@ -1,0 +1,1 @@
+"""The durable driver: all that touches Snakemake's own objects."""

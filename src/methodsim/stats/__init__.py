@@ -1,0 +1,1 @@
+"""Statistics and numerical tools that the method packages and the engine share."""
