@@ -83,7 +83,8 @@ def test_bad_input_is_named(data, message):
 
 
 def test_igraph_is_not_imported_for_an_array():
-    code = "from methodsim.stats.networks import *; as_network([[0]]); assert 'igraph' not in sys.modules"
+    code = "from methodsim.stats.networks import *; as_network([[0]])"
+    code += "; assert 'igraph' not in sys.modules"
     subprocess.run([sys.executable, "-c", f"import sys; {code}"], check=True)
 
 
