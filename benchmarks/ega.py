@@ -13,6 +13,7 @@ import pandas as pd
 
 from benchmarks.harness import Row, close, timed
 from methodsim import ega
+from methodsim.ega.network.dimensions import Check
 from methodsim.ega.simulation import draw_items
 
 
@@ -49,8 +50,8 @@ def fit_matrix(items: pd.DataFrame) -> tuple[float, Any]:
     return seconds, found(result)
 
 
-def bootstrap(items: pd.DataFrame) -> tuple[float, Any]:
-    seconds, result = timed(lambda: ega.bootstrap(items, 500, seed=1, progress=False))
+def bootstrap(items: pd.DataFrame, check: Check) -> tuple[float, Any]:
+    seconds, result = timed(lambda: ega.bootstrap(items, 500, check=check, seed=1, progress=False))
     return seconds, result.frequency.reindex(range(1, 7), fill_value=0).tolist()
 
 
@@ -92,20 +93,22 @@ def row(
     return Row(case, work, ours, (peer,), target, close(1e-3), prepare)
 
 
+def bootstrap_row(case: str, work: str, check: Check) -> Row:
+    def agree(ours: Any, theirs: Any) -> bool:
+        return np.allclose(ours, theirs, atol=0.1)  # three SEs of a difference
+
+    ours = partial(on_file, call=partial(bootstrap, check=check))
+    return Row(case, work, ours, ("EGAnet",), 8, agree, write_wmt2)
+
+
 ROWS = [
     row("ega_20", "EGA, 20 ordinal items, N = 500", fit, (500, 4, 5, 5), "EGAnet", 4),
     row("ega_40", "EGA, 40 ordinal items, N = 1,000", fit, (1000, 4, 10, 5), "EGAnet", 4),
     row("ega_100", "EGA, 100 continuous items, N = 1,000", fit, (1000, 10, 10, 0), "EGAnet", 6),
     row("ega_matrix", "EGA, 20 items, from a matrix", fit_matrix, (500, 4, 5, 0), "qgraph"),
-    Row(
-        "ega_bootstrap",
-        "bootstrap EGA, `wmt2`, 500 replicates",
-        partial(on_file, call=bootstrap),
-        ("EGAnet",),
-        8,
-        lambda ours, theirs: np.allclose(ours, theirs, atol=0.1),  # three SEs of a difference
-        write_wmt2,
-    ),
+    bootstrap_row("ega_bootstrap", "bootstrap EGA, `wmt2`, 500 normal replicates", "louvain"),
+    # EGAnet's replicates are binary too only if it resamples rows.
+    bootstrap_row("ega_bootstrap_binary", "the same, 500 binary replicates", "sufficiency"),
     row("cfa_ml", "CFA, 20 items, ML", cfa, (500, 4, 5, 0), "lavaan", 10),
     row("cfa_wlsmv", "CFA, 20 items, WLSMV", cfa, (500, 4, 5, 5), "lavaan", 10),
     row("parallel", "parallel analysis, 20 items, 20 draws", parallel, (500, 4, 5, 0), "psych", 20),

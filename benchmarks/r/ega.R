@@ -16,11 +16,12 @@ if (case == "ega_matrix") {
     graph <- igraph::graph_from_adjacency_matrix(abs(network), "max", weighted = TRUE)
     found(network, igraph::cluster_walktrap(graph)$membership)
   })
-} else if (case == "ega_bootstrap") {
+} else if (startsWith(case, "ega_bootstrap")) {
+  type <- if (case == "ega_bootstrap") "parametric" else "resampling"
   timed(
     function() {
       EGAnet::bootEGA(
-        items, iter = 500, ncores = 1, seed = 1, typicalStructure = TRUE,
+        items, iter = 500, type = type, ncores = 1, seed = 1, typicalStructure = TRUE,
         plot.itemStability = FALSE, plot.typicalStructure = FALSE, verbose = FALSE
       )
     },

@@ -27,6 +27,12 @@ def mixed():
 
 
 @pytest.fixture
+def awkward():
+    """By name, a simulated questionnaire on which EGAnet's procedure goes wrong."""
+    return lambda name: pd.read_csv(HERE / "awkward" / f"{name}.csv")
+
+
+@pytest.fixture
 def from_r():
     """What R gives for `mixed`; its `source` names the packages."""
     return json.loads((HERE / "sim_mixed.json").read_text())

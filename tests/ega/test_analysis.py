@@ -76,6 +76,20 @@ def test_options_are_honoured(run, items):
     assert "cfa_fit" not in run(items, cfa=False)[0]
 
 
+def test_the_check_is_the_python_interfaces(run, awkward):
+    items = awkward("one_factor_24x200")
+    tables, said = run(items, cfa=False)
+    assert tables["fit"].loc[0, ["n_dimensions", "decided_by"]].tolist() == [1, "sufficiency"]
+    assert "finds 5 dimensions" in said
+    assert run(items, cfa=False, check="louvain")[0]["fit"].n_dimensions[0] == 5
+
+
+def test_noise_has_no_dimension_in_any_part(run, awkward):
+    tables, said = run(awkward("independent_binary"), bootstrap=5)
+    assert tables["membership"].dimension.isna().all() and "No CFA" in said
+    assert tables["bootstrap_frequency"].frequency.idxmax() == 0
+
+
 def test_the_holdout_is_seen_only_by_the_cfa(run, items):
     tables, said = run(items, holdout=0.4)
     held = tables["holdout"].line - 2

@@ -62,7 +62,7 @@ def test_a_table_without_a_discordant_pair_goes_to_the_bound_aloud(simulated):
     items = simulated()
     items = (items > 0).assign(rare=items.q0 > 1.5)
     with pytest.warns(UserWarning) as caught:
-        assert ega.fit(items).correlation == "polychoric"
+        assert ega.fit(items, check="louvain").correlation == "polychoric"
     assert "±1" in str(caught[0].message) and "q0 × rare" in str(caught[0].message)
 
 

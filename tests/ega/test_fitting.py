@@ -28,8 +28,12 @@ def assert_agrees(result, expected, sparse=False):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", reference_cases("ega"))
 def test_reference(case):
-    result = ega.fit(pd.read_csv(REFERENCE / "ega" / case["data"]))
-    assert_agrees(result, case["expected"], sparse=case["name"] == "optimism")
+    items = pd.read_csv(REFERENCE / "ega" / case["data"])
+    published, default = ega.fit(items, check="louvain"), ega.fit(items)
+    assert_agrees(published, case["expected"], sparse=case["name"] == "optimism")
+    assert default.eganet_membership.equals(published.membership)
+    if case["name"] != "depression":  # which has an item that few endorse
+        assert_agrees(default, case["expected"], sparse=case["name"] == "optimism")
 
 
 def test_agrees_with_eganet(mixed, from_r):
@@ -182,6 +186,8 @@ def test_bad_options_are_refused(mixed):
         ega.fit(mixed, correlation="pearsons")
     with pytest.raises(InputError, match="gamma"):
         ega.fit(mixed, gamma=-1)
+    with pytest.raises(InputError, match="Did you mean 'louvain'"):
+        ega.fit(mixed, check="luvain")
 
 
 def test_a_stray_code_warns(simulated):

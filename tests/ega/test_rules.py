@@ -14,7 +14,7 @@ from methodsim.ega.retention.kernels import varimax
 @pytest.mark.parametrize("case", reference_cases("ega"))
 def test_reference(case):
     expected = case["expected"]["retention"]
-    found = ega.retention(pd.read_csv(REFERENCE / "ega" / case["data"]), seed=1)
+    found = ega.retention(pd.read_csv(REFERENCE / "ega" / case["data"]), max_factors=8, seed=1)
     assert found[list(expected)].to_dict() == expected
 
 
@@ -63,6 +63,22 @@ def test_a_pick_at_the_cap_is_flagged(simulated):
         found = ega.retention(simulated(), max_factors=2, draws=5, seed=1)
     assert (found["bic"], found["kaiser"]) == (2, 3) and "bic" in found.attrs["at_cap"]
     assert "kaiser" not in found.attrs["at_cap"]
+
+
+def test_the_search_goes_as_far_as_the_optimum():
+    sizes = [12, 11, 10, 9, 7, 3, 3, 3, 4, 4, 4]
+    factor = np.repeat(np.arange(11), sizes)
+    R = np.where(factor[:, None] == factor, np.where(factor < 5, 0.4, 0.75), 0.0)
+    np.fill_diagonal(R, 1)
+    roots, vectors = np.linalg.eigh(R)
+    averages = []
+    for k in range(1, 15):
+        left = R - (vectors * roots)[:, -k:] @ vectors[:, -k:].T
+        partial = left / np.sqrt(np.outer(left.diagonal(), left.diagonal()))
+        averages.append(np.mean(partial[np.triu_indices(70, 1)] ** 2))
+    assert np.argmin(averages) + 1 == 11
+    found = ega.retention(R, n=1000, draws=5, seed=1)
+    assert found[["map", "bic", "ebic"]].tolist() == [11] * 3 and "map" not in found.attrs["at_cap"]
 
 
 def test_three_items_leave_only_the_eigenvalue_rules(simulated):

@@ -5,7 +5,10 @@ from support import REFERENCE, reference_cases
 
 from methodsim import FitError, InputError, ega
 from methodsim.ega import progress
+from methodsim.ega.correlations import sample_of
+from methodsim.ega.items import Items
 from methodsim.ega.network import stability
+from methodsim.ega.network.replicates import Replicates
 from methodsim.ega.network.stability import align
 
 CASES = [case for case in reference_cases("ega") if "bootstrap" in case.values[0]["expected"]]
@@ -15,7 +18,7 @@ CASES = [case for case in reference_cases("ega") if "bootstrap" in case.values[0
 def test_reference(case):
     expected = case["expected"]["bootstrap"]
     items = pd.read_csv(REFERENCE / "ega" / case["data"])
-    result = ega.bootstrap(items, n=expected["n"], method=expected["type"], seed=1)
+    result = ega.bootstrap(items, n=expected["n"], method=expected["type"], check="louvain", seed=1)
     gaps = result.frequency.rename(str).sub(pd.Series(expected["frequency"]), fill_value=0)
     assert gaps.abs().max() < 0.1
     assert result.item_stability.to_dict() == pytest.approx(expected["item_stability"], abs=0.1)
@@ -58,6 +61,34 @@ def test_a_clear_structure_is_stable_and_a_seed_repeats(simulated, correlation):
     assert a.typical.membership.equals(a.original.membership)
     assert a.typical.network.equals(b.typical.network)
     assert "10 parametric replicates" in a.summary() and "100%" in repr(a)
+
+
+@pytest.mark.parametrize("method", ["parametric", "resampling"])
+@pytest.mark.parametrize(("name", "count"), [("one_factor_24x200", 1), ("independent_binary", 0)])
+def test_replicates_do_not_take_the_samples_noise_for_dimensions(awkward, method, name, count):
+    result = ega.bootstrap(awkward(name), 30, method=method, seed=1)
+    assert result.frequency[count] >= 0.8 and result.typical.n_dimensions == count
+
+
+def test_replicates_of_binary_items_vary_as_tetrachorics_do(simulated):
+    sample = sample_of(simulated(N=600, correlation=0, categories=2), None, "auto", robust=True)
+    rng, unrelated = np.random.default_rng(0), np.s_[:, :4, 4:]
+    for robust, se in [(True, np.pi / 2), (False, 1)]:  # of a tetrachoric at 0, and of Pearson's r
+        replicates = Replicates(sample, "parametric", robust)
+        drawn = np.array([replicates.draw(rng)[0] for _ in range(100)])
+        assert drawn[unrelated].std(axis=0).mean() == pytest.approx(se / np.sqrt(600), rel=0.05)
+        assert np.abs(drawn.mean(axis=0) - sample.matrix).max() < 0.03
+
+
+def test_replicates_keep_each_items_answers_and_gaps(mixed, monkeypatch):
+    items = mixed.mask(np.random.default_rng(0).random(mixed.shape) < 0.2)
+    sample, seen = sample_of(items, None, "auto", robust=True), []
+    monkeypatch.setattr(Replicates, "_correlations", lambda self, drawn: seen.append(drawn))
+    Replicates(sample, "parametric", True).draw(np.random.default_rng(1))
+    drawn, given = seen[0].values, sample.items.values
+    np.testing.assert_array_equal(np.sort(drawn), np.sort(given))
+    np.testing.assert_array_equal(seen[0].codes, Items.of(sample.names, drawn).codes)
+    assert (np.isnan(drawn) == np.isnan(given)).all() and (drawn != given).mean() > 0.5
 
 
 def test_unassigned_items_are_carried_through():

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from support import scores
 
@@ -14,6 +15,28 @@ def test_data_have_the_cells_population():
     cut = simulate(cell.model_copy(update={"categories": 4}), np.random.default_rng(0))
     assert np.bincount(cut.ravel()) / cut.size == pytest.approx([0, *[0.25] * 4], abs=0.01)
     assert ega.fit(cut).correlations.to_numpy() == pytest.approx(expected, abs=0.02)
+
+
+def test_items_can_be_unrelated_rare_incomplete_and_unequal():
+    rng, base = np.random.default_rng(0), {"N": 40_000, "items_per_factor": 8}
+    rare = simulate(Cell(**base, factors=0, categories=2, threshold_shift=1.645, missing=0.3), rng)
+    assert np.isnan(rare).mean() == pytest.approx(0.3, abs=0.005)
+    assert np.nanmean(rare, axis=0) == pytest.approx(1.05, abs=0.005)
+    assert pd.DataFrame(rare).corr().to_numpy() == pytest.approx(np.eye(8), abs=0.03)
+    shares = simulate(Cell(**base, factors=1, categories=2, threshold_spread=1), rng).mean(0) - 1
+    assert 0.15 < shares.min() < 0.4 and 0.6 < shares.max() < 0.85
+    C = np.cov(simulate(Cell(**base, factors=1, loading_spread=0.2), rng).T)
+    loadings = np.sqrt(C[0, 2:] * C[1, 2:] / C[0, 1])
+    assert C.diagonal() == pytest.approx(1, abs=0.03)
+    assert loadings.min() > 0.48 and loadings.max() < 0.92 and np.ptp(loadings) > 0.1
+
+
+@pytest.mark.parametrize("factors", [0, 1])
+def test_only_the_published_method_finds_dimensions_that_are_not_there(factors):
+    design = {"N": 200, "factors": factors, "items_per_factor": 24, "categories": 2}
+    design["threshold_spread"] = 1.0
+    correct = scores("ega", design, ["ega", "ega_sufficiency"], 20).groupby("method").correct.mean()
+    assert correct["ega"] <= 0.3 and correct["ega_sufficiency"] >= 0.85
 
 
 # The share of 500 simulated datasets in which EGAnet 2.5.0 finds the four factors.
@@ -35,7 +58,7 @@ def test_every_rule_is_scored_from_one_set_of_solutions(monkeypatch):
     table = scores("ega", {"N": 2000, "factors": 3}, list(study.methods), 2).set_index("method")
     assert len(calls) == 2 and set(table.index) == set(study.methods)
     assert (table.drop(["vss1", "vss2"]).correct == 1).all()
-    assert table.ARI.dropna().to_dict() == {"ega": 1}
+    assert table.ARI.dropna().to_dict() == {"ega": 1, "ega_sufficiency": 1}
     assert set(table.at_cap.dropna().index) == set(solutions.RULES)
 
 
@@ -59,6 +82,8 @@ def test_a_rule_without_candidates_fails_alone():
         ({"factor_correlation": -0.5}, "cannot all have"),
         ({"factors": 1, "items_per_factor": 2}, "must be from 3"),
         ({"N": 10**8}, "above 50,000,000"),
+        ({"threshold_shift": 1}, "no thresholds"),
+        ({"loading_spread": 0.3}, "must be below 1"),
         ({"factors": 9}, "max_factors is 8"),
     ],
 )

@@ -14,11 +14,14 @@ from methodsim.ega import screening
 from methodsim.ega.cfa.fitting import Estimator, cfa
 from methodsim.ega.correlations import Correlation, Sample, sample_of
 from methodsim.ega.items import FEWEST_ROWS, is_symmetric
-from methodsim.ega.network.fitting import fit_sample
-from methodsim.ega.network.stability import Scheme, bootstrap_of
+from methodsim.ega.network.dimensions import Check
+from methodsim.ega.network.fitting import fit_sample, is_robust
+from methodsim.ega.network.replicates import Scheme
+from methodsim.ega.network.stability import bootstrap_of
 from methodsim.ega.results import Fit
 from methodsim.ega.retention.parallel import DRAWS, MOST_DRAWS, parallel_of
-from methodsim.ega.retention.rules import MAX_FACTORS, MOST_FACTORS, retention_of
+from methodsim.ega.retention.rules import retention_of
+from methodsim.ega.retention.solutions import MOST_FACTORS
 from methodsim.reading import FileOptions, Sheet, read_sheet
 from methodsim.reporting.parts import Note, Part, Plot, Table
 
@@ -54,9 +57,13 @@ class Options(FileOptions):
     gamma: float | None = Field(
         None, ge=0, description="EBIC's γ; unless given, it falls from .5 while an item is alone."
     )
+    check: Check = Field(
+        "sufficiency",
+        description="`sufficiency` first tests for no factor and for one; `louvain` is EGAnet's.",
+    )
     bootstrap: int = Field(500, ge=0, le=MOST_DRAWS, description="Replicates; 0 for no bootstrap.")
     bootstrap_method: Scheme = Field(
-        "parametric", description="Draw normal data with the items' correlations, or draw rows."
+        "parametric", description="Draw new answers like the items', or draw rows."
     )
     cfa: bool = Field(True, description="Fit the structure that EGA finds.")
     estimator: Estimator = Field(
@@ -66,8 +73,11 @@ class Options(FileOptions):
         0.0, ge=0, lt=1, description="The share of rows kept from all else for the CFA."
     )
     retention: bool = Field(True, description="Compare with the classical retention rules.")
-    max_factors: int = Field(
-        MAX_FACTORS, ge=1, le=MOST_FACTORS, description="The largest count that those rules try."
+    max_factors: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_FACTORS,
+        description="The largest count that those rules try; unless given, as many as they need.",
     )
     draws: int = Field(DRAWS, ge=2, le=MOST_DRAWS, description="Null sets of parallel analysis.")
 
@@ -93,8 +103,8 @@ def run(options: Options, seed: int) -> list[Part]:
         where = "What the holdout leaves" if options.holdout else str(options.data)
         screening.check_rows(explored, where)
 
-    sample = sample_of(explored, options.n, options.correlation)
-    result = fit_sample(sample, options.gamma)
+    sample = sample_of(explored, options.n, options.correlation, robust=is_robust(options.check))
+    result = fit_sample(sample, options.gamma, options.check)
     items = pd.concat([result.membership, _described(explored, sample)], axis=1)
     counts = pd.Series({"ega": result.n_dimensions}, dtype="Int64")
     rivals, stability, confirmation = list[Part](), list[Part](), list[Part]()
@@ -181,7 +191,9 @@ def _counts(counts: pd.Series) -> Table:
 def _stability(sample: Sample, options: Options, rng: np.random.Generator) -> Iterator[Part]:
     method = options.bootstrap_method
     try:
-        result = bootstrap_of(sample, options.bootstrap, method, rng, options.gamma, progress=True)
+        result = bootstrap_of(
+            sample, options.bootstrap, method, rng, options.gamma, options.check, progress=True
+        )
     except FitError as error:
         warnings.warn(f"No bootstrap: {error}", stacklevel=1)
         return
@@ -242,6 +254,8 @@ def _files(result: Fit) -> Iterator[Part]:
         "gamma",
         "penalty",
         "tefi",
+        "check",
+        "decided_by",
     )
     overview = pd.DataFrame([{name: getattr(result, name) for name in fields}])
     yield Table("fit", "The network in brief", overview)

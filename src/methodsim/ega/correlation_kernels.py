@@ -45,6 +45,16 @@ def encode(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
+def tally(codes: np.ndarray, size: int) -> np.ndarray:
+    """How often each item has each code from 1 to `size`."""
+    counts = np.zeros((len(codes), size + 1), np.int64)
+    for item in range(len(codes)):
+        for code in codes[item]:
+            counts[item, code] += 1
+    return counts[:, 1:].copy()
+
+
+@kernel
 def cross_tables(codes: np.ndarray, first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
     """For each pair of items, the counts of their codes; row and column 0 count the gaps."""
     tables = np.zeros((len(first), size, size))

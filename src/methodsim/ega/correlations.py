@@ -1,7 +1,7 @@
 """The items' correlation matrix: its kind by column, pairwise over gaps, and repaired."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal, get_args
 
@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from methodsim.core.arguments import check_choice
 from methodsim.core.errors import InputError, listing
+from methodsim.ega import thin
 from methodsim.ega.correlation_kernels import BOUND, FAR, cross_tables, polychorics
 from methodsim.ega.items import MOST_CATEGORIES, MOST_ORDINAL, Items, as_items, as_matrix
 
@@ -24,12 +25,19 @@ class Sample:
     """A positive definite correlation matrix, and what it was made from."""
 
     names: pd.Index
+    raw: np.ndarray  # before any repair
     matrix: np.ndarray
     n: int
-    repaired: bool
+    effective_n: int  # what criteria such as EBIC take for the sample size
     items: Items | None  # None if the matrix was given
     ordinal: np.ndarray  # the items that were treated so
     spearman: bool = False
+    weights: np.ndarray | None = None  # of each pair's own correlation, if any is below 1
+    plain: "Sample | None" = None  # the sample without regard for thin data, if that differs
+
+    @property
+    def repaired(self) -> bool:
+        return self.matrix is not self.raw
 
     @property
     def kind(self) -> str:
@@ -39,9 +47,22 @@ class Sample:
             return "polychoric" if self.ordinal.all() else "mixed"
         return "Spearman" if self.spearman else "Pearson"
 
+    def correlations_of(self, items: Items) -> np.ndarray:
+        """Of other answers to these items, computed in the same way; NaN where a pair has none."""
+        return self.steadied(correlate(items, self.ordinal, self.spearman))
 
-def sample_of(data: Any, n: int | None, correlation: Correlation) -> Sample:
-    """From a table of answers or, with `n`, from a correlation matrix."""
+    def steadied(self, matrix: np.ndarray) -> np.ndarray:
+        """`matrix`, with the pairs that share few rows drawn towards what the others imply."""
+        if self.weights is None:
+            return matrix
+        return thin.steadied(np.nan_to_num(matrix), np.where(np.isnan(matrix), 0, self.weights))
+
+
+def sample_of(data: Any, n: int | None, correlation: Correlation, *, robust: bool) -> Sample:
+    """From a table of answers or, with `n`, from a correlation matrix.
+
+    A `robust` sample allows for thin cells and for the rows that pairs really share.
+    """
     check_choice("correlation", correlation, get_args(Correlation))
     spearman = correlation == "spearman"
     if n is None:
@@ -54,18 +75,40 @@ def sample_of(data: Any, n: int | None, correlation: Correlation) -> Sample:
     else:
         names, matrix = as_matrix(data, n)
         items, ordinal = None, np.zeros(len(names), bool)
-    if perfect := named_pairs(names, np.abs(matrix) >= BOUND - 1e-6):
+    fixed = positive_definite(matrix)
+    sample = Sample(names, matrix, fixed, int(n), int(n), items, ordinal, spearman)
+    if robust and items:
+        sample = _robust(sample, items, correlation)
+    if perfect := named_pairs(names, np.abs(sample.raw) >= BOUND - 1e-6):
         cause = "a copied item, or an empty cell in their table"
         warnings.warn(f"Correlated ±1 ({cause}): {perfect}.", stacklevel=3)
-    fixed = positive_definite(matrix)
-    if fixed is not matrix:
-        offer = ' To compare, set correlation to "spearman" or "pearson".' * bool(ordinal.any())
-        warnings.warn(
+    if sample.repaired:
+        change = np.abs(sample.matrix - sample.raw).max()
+        message = (
             "The correlation matrix was not positive definite, and the nearest that is was used "
-            f"(largest change {np.abs(fixed - matrix).max():.2g}).{offer}",
-            stacklevel=3,
+            f"(largest change {change:.2g})."
         )
-    return Sample(names, fixed, int(n), fixed is not matrix, items, ordinal, spearman)
+        if sample.ordinal.any():
+            message += ' To compare, set correlation to "spearman" or "pearson".'
+        warnings.warn(message, stacklevel=3)
+    return sample
+
+
+def _robust(plain: Sample, items: Items, correlation: Correlation) -> Sample:
+    shared = thin.shared_rows(items)
+    sample, raw = plain, plain.raw
+    if (rows := thin.effective_rows(shared, plain.n)) != plain.n:
+        sample = replace(sample, effective_n=rows)
+    if correlation == "auto" and plain.ordinal.any():
+        sparse = plain.ordinal & thin.with_thin_cells(items, raw, shared)
+        if sparse.any():
+            sample = replace(sample, ordinal=plain.ordinal & ~sparse)
+            raw = correlate(items, sample.ordinal)
+    if (weights := thin.overlap_weights(shared)).min() < 1:
+        sample, raw = replace(sample, weights=weights), thin.steadied(raw, weights)
+    if raw is not plain.raw:
+        sample = replace(sample, raw=raw, matrix=positive_definite(raw))
+    return plain if sample is plain else replace(sample, plain=plain)
 
 
 def correlate(items: Items, ordinal: np.ndarray, spearman: bool = False) -> np.ndarray:
@@ -176,7 +219,8 @@ def positive_definite(matrix: np.ndarray) -> np.ndarray:
 
 def normal_correlations(root: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
     """The Pearson matrix of n rows from N(0, root root′), drawn without the rows (Bartlett)."""
-    p, rank = len(root), min(len(root), n - 1)
+    p = root.shape[1]
+    rank = min(p, n - 1)
     factor = np.tril(rng.standard_normal((p, rank)), -1)
     np.fill_diagonal(factor, np.sqrt(rng.chisquare(n - 1 - np.arange(rank))))
     factor = root @ factor

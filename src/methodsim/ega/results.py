@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -22,8 +23,13 @@ class Structure:
     network: pd.DataFrame
     membership: pd.Series  # each item's dimension, from 1; missing for an unassigned item
     n_dimensions: int
-    unidimensional: bool  # whether the unidimensionality check took walktrap's place
+    decided_by: str  # "sufficiency", "louvain", "leading_eigenvector" or "walktrap"
     tefi: float
+
+    @property
+    def unidimensional(self) -> bool:
+        """Whether a check found one dimension, and so took walktrap's place."""
+        return self.n_dimensions == 1 and self.decided_by != "walktrap"
 
     @property
     def n_edges(self) -> int:
@@ -41,12 +47,28 @@ class Structure:
         """The finding in a few sentences."""
         size = f"{len(self.network)} items and {_count(self.n_edges, 'edge')}"
         text = f"{_count(self.n_dimensions, 'dimension')} in a network of {size}"
-        text += ", by the unidimensionality check" * self.unidimensional
         text += f" (TEFI {self.tefi:z.3f})." if self.n_dimensions else "."
+        text += f" {self._reason()}"
         items, unassigned = self.membership.index, self.membership.isna().to_numpy()
         adopted = ~unassigned & ~self.network.to_numpy().any(axis=0)
-        text += f" Unassigned: {listing(items[unassigned])}." * bool(unassigned.any())
-        return text + f" In it without an edge: {listing(items[adopted])}." * bool(adopted.any())
+        if unassigned.any() and self.n_dimensions:
+            text += f" Unassigned: {listing(items[unassigned])}."
+        if adopted.any():
+            text += f" In it without an edge: {listing(items[adopted])}."
+        return text
+
+    def _reason(self) -> str:
+        if self.decided_by == "sufficiency" and self.n_dimensions:
+            return "The sufficiency check decided: the data do not reject a single factor."
+        if self.decided_by == "sufficiency":
+            return (
+                "The sufficiency check decided: the data do not reject that the items are "
+                "unrelated, so any edge may be chance."
+            )
+        if self.decided_by != "walktrap":
+            name = "Louvain" if self.decided_by == "louvain" else "leading eigenvector"
+            return f"The {name} unidimensionality check decided."
+        return "Walktrap decided." if self.n_edges else "The empty network decided."
 
     def summary(self) -> str:
         groups = self.membership.groupby(self.membership).groups
@@ -74,15 +96,51 @@ class Fit(Structure):
     penalty: float
     grid_end: str | None  # "smallest" or "largest" if the penalty is that of the 100 tried
     gamma: float
+    check: str
+    effective_nobs: int  # the sample size in EBIC
+    thin_items: tuple[Hashable, ...]  # ordinal, but correlated by their values
+    thin_pairs: tuple[tuple[Hashable, Hashable], ...]  # that share unusually few rows
+    eganet_membership: pd.Series | None  # by check="louvain"; None if it failed or was not run
 
     def describe(self) -> str:
         kind = self.correlation.replace("mixed", "polychoric, polyserial and Pearson")
         end = f", the {self.grid_end} tried" if self.grid_end else ""
-        return (
-            f"{super().describe()}\nFrom {kind} correlations of {self.nobs:,} rows"
-            f"{', repaired' * self.repaired}. "
-            f"EBIC with γ = {self.gamma:g} chose the penalty λ = {self.penalty:.4g}{end}."
-        )
+        repaired = ", repaired" if self.repaired else ""
+        method = [
+            f"From {kind} correlations of {self.nobs:,} rows{repaired}.",
+            *self._allowances(),
+            f"EBIC with γ = {self.gamma:g} chose the penalty λ = {self.penalty:.4g}{end}.",
+        ]
+        return f"{' '.join([super().describe(), *self._comparison()])}\n{' '.join(method)}"
+
+    def _reason(self) -> str:
+        if self.check != "sufficiency" or self.decided_by == "sufficiency":
+            return super()._reason()
+        return f"The data reject both no factor and a single one. {super()._reason()}"
+
+    def _comparison(self) -> Iterator[str]:
+        other = self.eganet_membership
+        if other is None or other.equals(self.membership):
+            return
+        found = _count(other.nunique(), "dimension")
+        if other.nunique() == self.n_dimensions:
+            found += " too, but places some items differently"
+        yield f'EGAnet\'s procedure (check "louvain") finds {found}.'
+
+    def _allowances(self) -> Iterator[str]:
+        if self.thin_items:
+            yield (
+                "These items have cells too thin for polychoric correlations, and were treated "
+                f"as continuous: {listing(self.thin_items)}."
+            )
+        if self.thin_pairs:
+            pairs = listing((f"{a} × {b}" for a, b in self.thin_pairs), 5)
+            yield (
+                "These pairs share few rows, so their correlations were drawn towards what the "
+                f"other items imply: {pairs}."
+            )
+        if self.effective_nobs != self.nobs:
+            yield f"The average pair shares {self.effective_nobs:,} rows, which is EBIC's n."
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -4,26 +4,40 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import entr
 
 from methodsim.ega.correlations import pairs_of
 
+Check = Literal["sufficiency", "louvain", "leading_eigenvector"]
 WALK_STEPS = 4
 
 
-def find_dimensions(network: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Each item's dimension, and whether the unidimensionality check decided it."""
+def find_dimensions(
+    network: np.ndarray, matrix: np.ndarray, check: Check, sufficient: np.ndarray | None = None
+) -> tuple[np.ndarray, str]:
+    """Each item's dimension, and the step that decided: a check's name, or "walktrap".
+
+    `sufficient` marks the items of a single factor, or no item, if the data do not reject so few.
+    Where Louvain finds one dimension too, its items are taken, which keeps EGAnet's partition.
+    """
+    if sufficient is not None and not sufficient.any():
+        return np.zeros(len(network), int), "sufficiency"
+    if network.any():
+        by_eigenvector = check == "leading_eigenvector"
+        labels = _leading_eigenvector(matrix) if by_eigenvector else _louvain(matrix)
+        if labels.max() == 1:
+            step = "leading_eigenvector" if by_eigenvector else "louvain"
+            return labels, step if sufficient is None else "sufficiency"
+    if sufficient is not None:
+        return sufficient.astype(int), "sufficiency"
     if not network.any():
-        return np.zeros(len(network), int), False
-    labels = _louvain(matrix)
-    if labels.max() == 1:
-        return labels, True
+        return np.zeros(len(network), int), "walktrap"
     graph, weights = weighted_graph(network)
     tree = graph.community_walktrap(weights, steps=WALK_STEPS)
-    return _numbered(tree.as_clustering().membership), False
+    return _numbered(tree.as_clustering().membership), "walktrap"
 
 
 def tefi(matrix: np.ndarray, labels: np.ndarray) -> float:
@@ -69,6 +83,13 @@ def _louvain(matrix: np.ndarray) -> np.ndarray:
     with fixed_stream():
         first = graph.community_multilevel(weights, return_levels=True)[0]
     return _numbered(np.array(first.membership)[order.argsort()].tolist())
+
+
+def _leading_eigenvector(matrix: np.ndarray) -> np.ndarray:
+    """Newman's (2006) communities of the absolute correlations."""
+    graph, weights = weighted_graph(matrix)
+    with fixed_stream():
+        return _numbered(graph.community_leading_eigenvector(weights=weights).membership)
 
 
 def _numbered(communities: Sequence[int]) -> np.ndarray:

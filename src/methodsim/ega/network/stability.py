@@ -2,33 +2,23 @@
 
 import warnings
 from collections import Counter
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from methodsim.core.arguments import Seed, check_choice, whole_number
 from methodsim.core.errors import FitError, InputError
-from methodsim.ega.correlations import (
-    Correlation,
-    Sample,
-    check_defined,
-    correlate,
-    normal_correlations,
-    pairs_of,
-    positive_definite,
-    rank_correlations,
-    sample_of,
-)
-from methodsim.ega.items import Items
-from methodsim.ega.network.dimensions import find_dimensions
-from methodsim.ega.network.fitting import fit_sample, structure_of
+from methodsim.ega.correlations import Correlation, Sample, pairs_of, positive_definite, sample_of
+from methodsim.ega.network.dimensions import Check, find_dimensions
+from methodsim.ega.network.fitting import fit_sample, is_robust, structure_of
+from methodsim.ega.network.replicates import Replicates, Scheme
 from methodsim.ega.network.selection import select_network
 from methodsim.ega.progress import counted
 from methodsim.ega.results import Bootstrap, Structure
 from methodsim.ega.retention.parallel import MOST_DRAWS
+from methodsim.ega.sufficiency.check import ReplicateCheck
 
-Scheme = Literal["parametric", "resampling"]
 MOST_WEIGHTS = 300_000_000  # replicates × pairs of items, all kept for the median
 
 
@@ -40,20 +30,45 @@ def bootstrap(
     seed: Seed = None,
     correlation: Correlation = "auto",
     gamma: float | None = None,
+    check: Check = "sufficiency",
     sample_size: int | None = None,
     progress: bool = True,
 ) -> Bootstrap:
     """Repeat the whole EGA on `n` replicates of `items`.
 
-    "parametric" draws normal data with the items' correlations, and "resampling" draws rows.
-    With `sample_size`, `items` is a correlation matrix. Failed replicates are counted and left out.
+    Parameters
+    ----------
+    items, correlation, gamma, check
+        As in `fit`.
+    n
+        The number of replicates. Those that fail are counted and left out.
+    method
+        "resampling" draws rows. "parametric" draws new answers with the items' correlations,
+        margins and gaps; under EGAnet's checks they are complete and normal, as in EGAnet.
+    seed
+        A number or a generator, to repeat a result.
+    sample_size
+        The number of rows, if `items` is a correlation matrix.
+    progress
+        Whether a long run reports to stderr.
+
+    Returns
+    -------
+    Bootstrap
+        How often each number of dimensions was found, and how stable each item and dimension is.
     """
-    sample = sample_of(items, sample_size, correlation)
-    return bootstrap_of(sample, n, method, seed, gamma, progress)
+    sample = sample_of(items, sample_size, correlation, robust=is_robust(check))
+    return bootstrap_of(sample, n, method, seed, gamma, check, progress)
 
 
 def bootstrap_of(
-    sample: Sample, n: int, method: Scheme, seed: Seed, gamma: float | None, progress: bool
+    sample: Sample,
+    n: int,
+    method: Scheme,
+    seed: Seed,
+    gamma: float | None,
+    check: Check,
+    progress: bool,
 ) -> Bootstrap:
     check_choice("method", method, get_args(Scheme))
     if method == "resampling" and sample.items is None:
@@ -61,20 +76,27 @@ def bootstrap_of(
     pairs = pairs_of(len(sample.names))
     most = min(MOST_DRAWS, MOST_WEIGHTS // len(pairs[0]))
     n, rng = whole_number("the number of replicates", n, 1, most), np.random.default_rng(seed)
-    original, root = fit_sample(sample, gamma), np.linalg.cholesky(sample.matrix)
+    original = fit_sample(sample, gamma, check)
     target = original.membership.to_numpy(int, na_value=0)
+    by_sufficiency = original.decided_by == "sufficiency"
+    replicates, tests = Replicates(sample, method, is_robust(check)), None
+    if replicates.evidence:
+        kept = original.n_dimensions if by_sufficiency else None
+        tests = ReplicateCheck(replicates.evidence, kept)
 
     weights, labels = np.empty((n, len(pairs[0])), np.float32), list[np.ndarray]()
     failures = Counter[str]()
     for _ in counted(n, "bootstrap", progress):
         try:
-            matrix = positive_definite(_replicate(sample, method, root, rng))
-            network = select_network(matrix, sample.n, gamma).weights
+            matrix, evidence = replicates.draw(rng)
+            matrix = positive_definite(matrix)
+            network = select_network(matrix, sample.effective_n, gamma).weights
         except (FitError, InputError) as error:
             failures[str(error)] += 1
             continue
         weights[len(labels)] = network[pairs]
-        labels.append(align(find_dimensions(network, matrix)[0], target))
+        members = tests.sufficient(evidence) if tests and evidence else None
+        labels.append(align(find_dimensions(network, matrix, check, members)[0], target))
     if failures:
         cause = f"most often because {failures.most_common(1)[0][0]}"
         if not labels:
@@ -84,9 +106,11 @@ def bootstrap_of(
 
     typical = np.zeros_like(sample.matrix)
     typical[pairs] = np.median(weights[: len(labels)], axis=0, overwrite_input=True)
+    typical = typical + typical.T
+    found = find_dimensions(typical, sample.matrix, check, target > 0 if by_sufficiency else None)
     return Bootstrap(
         original=original,
-        typical=Structure(**structure_of(typical + typical.T, sample)),
+        typical=Structure(**structure_of(typical, *found, sample)),
         method=method,
         n=n,
         n_failed=failures.total(),
@@ -114,20 +138,6 @@ def align(labels: np.ndarray, target: np.ndarray) -> np.ndarray:
             name, fresh = fresh, fresh + 1
         names[community] = name
     return names[labels]
-
-
-def _replicate(
-    sample: Sample, method: Scheme, root: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    if method == "resampling" and sample.items:
-        rows = rng.integers(sample.n, size=sample.n)
-        items = Items.of(sample.names, sample.items.values.take(rows, axis=1))
-        matrix = correlate(items, sample.ordinal, sample.spearman)
-        check_defined(sample.names, matrix)
-        return matrix
-    if sample.spearman:
-        return rank_correlations(root @ rng.standard_normal((len(root), sample.n)))
-    return normal_correlations(root, sample.n, rng)
 
 
 def _shares(labels: np.ndarray, target: np.ndarray, items: pd.Index) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from methodsim.core.arguments import Seed, whole_number
 from methodsim.ega.correlations import (
     Correlation,
     Sample,
-    correlate,
     normal_correlations,
     positive_definite,
     sample_of,
@@ -38,7 +37,7 @@ def parallel_analysis(
 
     `n` and `correlation` are as in `fit`.
     """
-    return parallel_of(sample_of(items, n, correlation), draws, seed, progress)
+    return parallel_of(sample_of(items, n, correlation, robust=True), draws, seed, progress)
 
 
 def parallel_of(sample: Sample, draws: int, seed: Seed, progress: bool) -> ParallelAnalysis:
@@ -50,9 +49,7 @@ def parallel_of(sample: Sample, draws: int, seed: Seed, progress: bool) -> Paral
     for _ in counted(draws, "parallel analysis", progress):
         if items:
             # A pair that the shuffle leaves without a correlation shows no association.
-            matrix = np.nan_to_num(
-                correlate(_shuffled(items, rng), sample.ordinal, sample.spearman)
-            )
+            matrix = np.nan_to_num(sample.correlations_of(_shuffled(items, rng)))
         else:
             matrix = normal_correlations(identity, sample.n, rng)
         null.append(_eigenvalues(positive_definite(matrix)))

@@ -10,10 +10,7 @@ from methodsim.core.errors import listing
 from methodsim.ega.correlations import Correlation, Sample, sample_of
 from methodsim.ega.results import ParallelAnalysis
 from methodsim.ega.retention.parallel import DRAWS, parallel_of
-from methodsim.ega.retention.solutions import picks
-
-MAX_FACTORS = 8
-MOST_FACTORS = 50
+from methodsim.ega.retention.solutions import MOST_FACTORS, open_picks, picks
 
 
 def retention(
@@ -21,26 +18,44 @@ def retention(
     *,
     n: int | None = None,
     correlation: Correlation = "auto",
-    max_factors: int = MAX_FACTORS,
+    max_factors: int | None = None,
     draws: int = DRAWS,
     seed: Seed = None,
     progress: bool = True,
 ) -> pd.Series:
     """The number of factors by each rule; missing where the items are too few for it.
 
-    `n` and `correlation` are as in `fit`. Rules that compare factor solutions try up to
-    `max_factors`. Those that pick the last count tried are listed in `attrs["at_cap"]`.
+    Parameters
+    ----------
+    items, n, correlation
+        As in `fit`, whose allowances for gaps and thin cells apply here too.
+    max_factors
+        The largest count that MAP, VSS and the BICs try. Unless it is given, the search goes on
+        until it is well past every rule's optimum.
+    draws, seed, progress
+        Of the parallel analysis.
+
+    Returns
+    -------
+    Series
+        A count for each rule. `attrs["at_cap"]` lists those that picked the last count tried.
     """
-    max_factors = whole_number("max_factors", max_factors, 1, MOST_FACTORS)
-    sample = sample_of(items, n, correlation)
+    if max_factors is not None:
+        max_factors = whole_number("max_factors", max_factors, 1, MOST_FACTORS)
+    sample = sample_of(items, n, correlation, robust=True)
     return retention_of(sample, parallel_of(sample, draws, seed, progress), max_factors)
 
 
-def retention_of(sample: Sample, parallel: ParallelAnalysis, max_factors: int) -> pd.Series:
-    found, at_cap = picks(sample.matrix, sample.n, max_factors)
+def retention_of(sample: Sample, parallel: ParallelAnalysis, max_factors: int | None) -> pd.Series:
+    if max_factors is None:
+        found, at_cap = open_picks(sample.matrix, sample.effective_n, parallel.n_components)
+    else:
+        found, at_cap = picks(sample.matrix, sample.effective_n, max_factors)
     if at_cap:
         cap = found[at_cap[0]]
         remedy = "Raise max_factors." if cap == max_factors else "These items allow no more."
+        if cap == MOST_FACTORS:
+            remedy = "No more can be tried."
         warnings.warn(
             f"{listing(at_cap)} picked {cap}, the largest count tried. {remedy}", stacklevel=3
         )

@@ -6,6 +6,11 @@ from methodsim.ega.retention.kernels import minres, varimax
 
 RULES = ("map", "vss1", "vss2", "bic", "empirical_bic", "ebic")
 EBIC_GAMMA = 0.5
+MAX_FACTORS = 8  # psych's cap, and the least that an open search tries
+MOST_FACTORS = 50
+BEYOND = 3  # counts that an open search tries past every pick
+
+Picks = tuple[dict[str, int | None], list[str]]
 
 
 def solutions(matrix: np.ndarray, most: int) -> np.ndarray:
@@ -56,14 +61,33 @@ def criteria(matrix: np.ndarray, n: int, most: int) -> dict[str, np.ndarray]:
     }
 
 
-def picks(matrix: np.ndarray, n: int, most: int) -> tuple[dict[str, int | None], list[str]]:
+def picks(matrix: np.ndarray, n: int, most: int) -> Picks:
     """Each rule's count, None if it has no candidate, and the rules that picked the last tried."""
-    found = {
-        rule: None if np.isnan(values).all() else int(np.nanargmin(values)) + 1
-        for rule, values in criteria(matrix, n, most).items()
-    }
+    found = {rule: _lowest(values) for rule, values in criteria(matrix, n, most).items()}
     cap = len(degrees_of_freedom(len(matrix), most))
     return found, [rule for rule, count in found.items() if count == cap]
+
+
+def open_picks(matrix: np.ndarray, n: int, expected: int) -> Picks:
+    """`picks` from a search that goes as far as the rules need; `expected` is another rule's count.
+
+    A criterion can rise before it falls to its lowest, so a pick short of the cap proves little.
+    MAP is cheap and tries every count. The others go past its pick, `expected` and the BICs'.
+    VSS does not extend the search, since it can go on rising until each item has its own factor.
+    """
+    possible = len(degrees_of_freedom(len(matrix), len(matrix)))
+    by_map = _lowest(_average_partials(matrix, possible))
+    most, needed = 0, max(MAX_FACTORS, expected + BEYOND, (by_map or 0) + BEYOND)
+    while most < min(needed, MOST_FACTORS):
+        most = min(needed, MOST_FACTORS)
+        found, at_cap = picks(matrix, n, most)
+        needed = max(found[rule] or 0 for rule in ("bic", "empirical_bic", "ebic")) + BEYOND
+    at_cap = [rule for rule in at_cap if rule != "map" or by_map == possible]
+    return found | {"map": by_map}, at_cap
+
+
+def _lowest(criterion: np.ndarray) -> int | None:
+    return None if np.isnan(criterion).all() else int(np.nanargmin(criterion)) + 1
 
 
 def _rotated(loadings: np.ndarray) -> np.ndarray:
@@ -80,11 +104,12 @@ def _average_partials(matrix: np.ndarray, most: int) -> np.ndarray:
     p = len(matrix)
     roots, vectors = np.linalg.eigh(matrix)
     components = (vectors * np.sqrt(np.abs(roots))).T[::-1][:most]
-    left = matrix - np.cumsum(components[:, :, None] * components[:, None, :], axis=0)
-    variances = left.diagonal(axis1=1, axis2=2)
-    variances = np.where(variances > 1e-12, variances, np.nan)
-    squares = left**2 / (variances[:, :, None] * variances[:, None, :])
-    return (squares.sum(axis=(1, 2)) - p) / (p * (p - 1))
+    left, averages = matrix.copy(), np.empty(most)
+    for k, component in enumerate(components):
+        left -= np.outer(component, component)
+        weights = 1 / np.where(left.diagonal() > 1e-12, left.diagonal(), np.nan)
+        averages[k] = (weights @ left**2 @ weights - p) / (p * (p - 1))
+    return averages
 
 
 def _simple_misfit(matrix: np.ndarray, loadings: np.ndarray, complexity: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Whether no factor, or one, is enough to explain the items."""
