@@ -4,6 +4,7 @@ studies:
   ega_golino_epskamp:
     kind: ega
     replicates: 500
+    methods: [ega, kaiser, parallel_pca, parallel_paf, map, vss1, vss2, bic, empirical_bic, ebic]
     design:
       N: [100, 500, 1000, 5000]
       factors: [2, 4]

@@ -65,6 +65,7 @@ def test_a_pick_at_the_cap_is_flagged(simulated):
     assert "kaiser" not in found.attrs["at_cap"]
 
 
+@pytest.mark.filterwarnings("ignore:vss")
 def test_the_search_goes_as_far_as_the_optimum():
     sizes = [12, 11, 10, 9, 7, 3, 3, 3, 4, 4, 4]
     factor = np.repeat(np.arange(11), sizes)

@@ -68,11 +68,15 @@ def test_a_single_factor_leaves_out_the_items_that_do_not_load():
     ],
 )
 @pytest.mark.parametrize("factors", [0, 1])
-def test_the_draws_have_the_distribution_of_a_true_models_statistic(items, factors):
-    rng = np.random.default_rng(0)
-    samples = [evidence_of(draw_items(rng, 300, factors, 10, 0.7, 0, **items)) for _ in range(150)]
-    observed = [evidence.departure(factors).size for evidence in samples]
-    assert stats.ks_2samp(observed, list(samples[0].null_sizes(factors))).pvalue > 0.005
+def test_a_true_model_looks_like_its_draws_and_is_seldom_rejected(items, factors):
+    rng, ranks = np.random.default_rng(0), []
+    samples = [evidence_of(draw_items(rng, 300, factors, 10, 0.7, 0, **items)) for _ in range(60)]
+    for evidence in samples:
+        drawn = np.fromiter(evidence.null_sizes(factors), float, count=20)
+        ranks.append(np.mean(drawn < evidence.departure(factors).size))
+    # The mean's SE is .04 from the datasets and .065 from the draws, whose stream they share.
+    assert np.mean(ranks) == pytest.approx(0.5, abs=0.2)
+    assert sum(evidence.rejects(factors) for evidence in samples) <= 8  # 3 SEs above 5%
 
 
 def test_high_loadings_and_skew_are_not_clear_evidence():

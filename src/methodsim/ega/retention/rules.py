@@ -10,7 +10,7 @@ from methodsim.core.errors import listing
 from methodsim.ega.correlations import Correlation, Sample, sample_of
 from methodsim.ega.results import ParallelAnalysis
 from methodsim.ega.retention.parallel import DRAWS, parallel_of
-from methodsim.ega.retention.solutions import MOST_FACTORS, open_picks, picks
+from methodsim.ega.retention.solutions import MOST_FACTORS, degrees_of_freedom, open_picks, picks
 
 
 def retention(
@@ -53,8 +53,10 @@ def retention_of(sample: Sample, parallel: ParallelAnalysis, max_factors: int | 
         found, at_cap = picks(sample.matrix, sample.effective_n, max_factors)
     if at_cap:
         cap = found[at_cap[0]]
-        remedy = "Raise max_factors." if cap == max_factors else "These items allow no more."
-        if cap == MOST_FACTORS:
+        remedy = "Raise max_factors."
+        if cap == len(degrees_of_freedom(len(sample.names), cap + 1)):
+            remedy = "These items allow no more."
+        elif cap == MOST_FACTORS:
             remedy = "No more can be tried."
         warnings.warn(
             f"{listing(at_cap)} picked {cap}, the largest count tried. {remedy}", stacklevel=3
