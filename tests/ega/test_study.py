@@ -70,6 +70,12 @@ def test_unassigned_items_are_not_a_dimension_of_their_own():
     )
 
 
+def test_without_factors_every_item_should_be_unassigned():
+    cell = Cell(factors=0, items_per_factor=4)
+    assert score({"count": 0, "labels": np.zeros(4, int)}, None, cell)["ARI"] == 1
+    assert score({"count": 2, "labels": np.array([1, 1, 2, 2])}, None, cell)["ARI"] == 0
+
+
 def test_a_rule_without_candidates_fails_alone():
     table = scores("ega", {"factors": 1, "items_per_factor": 4}, ["bic", "vss2"], 1)
     assert dict(zip(table.method, table.status, strict=True)) == {"bic": "ok", "vss2": "failed"}

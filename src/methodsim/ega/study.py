@@ -169,11 +169,12 @@ def check_cap(cell: Cell, max_factors: int, **options: Any) -> None:
 def score(output: dict[str, Any], truth: None, cell: Cell) -> dict[str, Any]:
     error = int(output["count"]) - cell.factors
     scores: dict[str, Any] = {"correct": error == 0, "error": error, "absolute_error": abs(error)}
-    if "labels" in output and cell.factors:
-        # An unassigned item is together with no other.
+    if "labels" in output:
+        # An unassigned item is together with no other, as every item should be without factors.
         items, labels = np.arange(cell.n_items), output["labels"]
         found = np.where(labels > 0, labels, -items)
-        scores["ARI"] = adjusted_rand_index(found, items // cell.items_per_factor)
+        true = items // cell.items_per_factor if cell.factors else items
+        scores["ARI"] = adjusted_rand_index(found, true)
     if "at_cap" in output:
         scores["at_cap"] = bool(output["at_cap"])
     return scores

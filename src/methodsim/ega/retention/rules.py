@@ -52,7 +52,7 @@ def retention_of(sample: Sample, parallel: ParallelAnalysis, max_factors: int | 
     else:
         found, at_cap = picks(sample.matrix, sample.effective_n, max_factors)
     if at_cap:
-        cap = found[at_cap[0]]
+        cap = found[at_cap[0]] or 0
         remedy = "Raise max_factors."
         if cap == len(degrees_of_freedom(len(sample.names), cap + 1)):
             remedy = "These items allow no more."
