@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from methodsim.core.errors import InputError
 
 def by_definition(ties, rows, columns, rule):
     """Whether two blocks are linked, their value and the threshold, in exact fractions."""
-    ties = ties > 0
     part = ties[np.ix_(rows, columns)]
     t, (r, c), total, n = int(part.sum()), part.shape, int(ties.sum()), len(ties)
     busiest, busiest_of_all = int(part.sum(axis=1).max()), int(ties.sum(axis=1).max())
@@ -33,7 +33,8 @@ def by_definition(ties, rows, columns, rule):
 def test_each_rule_follows_its_definition_also_at_equality(network, rule):
     equalities = 0
     for seed in range(150):
-        ties = network(seed, 4 + seed % 3, 0.4, valued=True).to_numpy()
+        ties = network(seed, 4 + seed % 3, 0.4, valued=seed % 2).to_numpy()
+        ties = np.ceil(ties)
         blocks = np.random.default_rng(seed).integers(3, size=len(ties))
         (found,) = concor.blockmodel(ties, blocks).reduced(rule)
         for a, b in product(set(blocks), repeat=2):
@@ -49,7 +50,28 @@ def test_each_rule_follows_its_definition_also_at_equality(network, rule):
 def test_the_units_of_tie_values_change_no_image(network, rule):
     ties = network(1, valued=True)
     images = [concor.fit(ties * unit, 2).reduced(rule)[0] for unit in (1, 10, 0.1)]
-    assert len({image.summary() for image in images}) == 1
+    assert images[0].matrix.equals(images[1].matrix) and images[0].matrix.equals(images[2].matrix)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_equality_survives_rounding(rule):
+    ties, blocks = 1 - np.eye(9), [0, 0, 1, 1, 1, 2, 2, 2, 2]
+    whole, tenths = (concor.blockmodel(ties * u, blocks).reduced(rule)[0] for u in (1, 0.1))
+    assert tenths.matrix.equals(whole.matrix)
+
+
+def test_valued_blocks_are_linked_by_their_mean_against_the_grand_mean():
+    ties = pd.read_csv(Path(__file__).with_name("valued.csv"), index_col=0)
+    (found,) = concor.fit(ties).reduced()
+    assert found.matrix.to_numpy().tolist() == [[1, 0], [0, 1]]
+    assert found.threshold == pytest.approx(ties.sum(axis=None) / (12 * 11))
+
+
+def test_negative_ties_count_against_a_link():
+    ties = np.array([[0, 1, 1, -3], [1, 0, 1, 1], [-9, -9, 0, 1], [-9, -9, 1, 0]])
+    (found,) = concor.blockmodel(ties, [0, 0, 1, 1]).reduced()
+    assert found.values.to_numpy().tolist() == [[1, 0], [-9, 1]]
+    assert found.matrix.to_numpy().tolist() == [[1, 0], [0, 1]]
 
 
 def test_densities_and_variance_explained_are_a_regression_on_block_pairs(network):
@@ -63,8 +85,6 @@ def test_densities_and_variance_explained_are_a_regression_on_block_pairs(networ
     assert model.block_density[0].to_numpy() == pytest.approx(means, nan_ok=True)
     assert model.block_density[0].index.tolist() == ["a", "b", "single", "z"]
     assert model.rsquared.item() == pytest.approx(cells.y.corr(pairs.transform("mean")) ** 2)
-    with pytest.warns(UserWarning, match="negative ties as absent"):
-        model.reduced()
 
 
 def test_the_permuted_matrix_holds_the_same_ties_by_block(network):

@@ -28,7 +28,9 @@ def test_blocks_densities_and_reduced_networks(case):
     assert result.converged
     densities = np.array(expected["block_density"], dtype=float)
     assert np.array(result.block_density) == pytest.approx(densities, abs=1e-10, nan_ok=True)
+    # The reference counts every tie as 1 in a reduced network.
+    counted = concor.blockmodel([ties > 0 for ties in frames(case)], result.blocks)
     for rule, image in expected["reduced"].items():
-        found = result.reduced(connect=rule)
+        found = counted.reduced(connect=rule)
         assert [each.matrix.to_numpy().tolist() for each in found] == image["matrices"]
         assert [each.threshold for each in found] == pytest.approx(image["thresholds"], abs=1e-10)

@@ -12,9 +12,13 @@ Connect = Literal[
     "density", "degree", "scaled_degree", "degree_by_sender_size", "degree_by_receiver_size"
 ]
 
+# A value this close to the threshold equals it. Equality is common and decides a link, so the
+# rounding of sums must not.
+ROUNDING = 1e-12
+
 
 class Counts(NamedTuple):
-    """One relation's ties between blocks. Any positive value is one tie."""
+    """One relation's ties between blocks: their number, or the sum of their values."""
 
     ties: np.ndarray  # (block, block)
     busiest: np.ndarray  # (block, block): the most of them that one node sends
@@ -41,8 +45,8 @@ def pairs(sizes: np.ndarray) -> np.ndarray:
 
 
 RULES: dict[str, Rule] = {
-    "density": Rule(lambda c: pairs(c.sizes), False, "the share of possible ties"),
-    "degree": Rule(lambda c: c.sizes[:, None], True, "the mean number of ties per sender"),
+    "density": Rule(lambda c: pairs(c.sizes), False, "the mean tie per possible pair"),
+    "degree": Rule(lambda c: c.sizes[:, None], True, "the mean out-degree of the senders"),
     "scaled_degree": Rule(
         lambda c: c.sizes[:, None] * c.busiest, False, "the mean out-degree over the largest"
     ),
@@ -60,22 +64,27 @@ RULES: dict[str, Rule] = {
 def count(matrix: np.ndarray, codes: np.ndarray) -> tuple[Counts, Counts]:
     """One relation's counts by block, and with the whole network as one block."""
     order, starts, sizes = _runs(codes)
-    sent = np.add.reduceat((matrix > 0)[order[:, None], order], starts, axis=1, dtype=np.int64)
+    sent = np.add.reduceat(matrix[order[:, None], order], starts, axis=1, dtype=float)
+    ties = np.add.reduceat(sent, starts)
+    if (lowest := matrix.min()) < 0:
+        ties[abs(ties) < -lowest * ROUNDING * len(codes)] = 0  # values that cancel
     degrees = sent.sum(axis=1, keepdims=True)
     return (
-        Counts(np.add.reduceat(sent, starts), np.maximum.reduceat(sent, starts), sizes),
+        Counts(ties, np.maximum.reduceat(sent, starts), sizes),
         Counts(degrees.sum(keepdims=True), degrees.max(keepdims=True), np.array([len(codes)])),
     )
 
 
 def image(blocks: Counts, whole: Counts, rule: Rule) -> Image:
-    # Only where there are no ties is a divisor 0.
-    divisor, overall = np.maximum(rule.divisor(blocks), 1), max(rule.divisor(whole).item(), 1)
-    total = whole.ties.item()
-    # Fractions are compared as whole numbers, because equality is common and decides a link.
-    excess = blocks.ties * overall - total * divisor
-    links = (excess >= rule.strict) & (blocks.ties > 0)
-    return Image(links, blocks.ties / divisor, total / overall)
+    values, threshold = _value(blocks, rule), _value(whole, rule).item()
+    margin = ROUNDING * abs(threshold)
+    reached = values > threshold + margin if rule.strict else values >= threshold - margin
+    return Image(reached & (blocks.ties > 0), values, threshold)
+
+
+def _value(counts: Counts, rule: Rule) -> np.ndarray:
+    divisor = rule.divisor(counts)  # not positive only where no node sends a positive sum
+    return counts.ties / np.where(divisor > 0, divisor, np.inf)
 
 
 def densities(matrix: np.ndarray, codes: np.ndarray) -> np.ndarray:

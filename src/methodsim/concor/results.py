@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -110,7 +109,8 @@ class Blockmodel:
         """Which blocks are linked, under these blocks or another `partition` of the nodes.
 
         `connect` is density, degree, scaled_degree, degree_by_sender_size or
-        degree_by_receiver_size. Any positive value counts as one tie.
+        degree_by_receiver_size. Valued ties enter with their values, so by density two blocks
+        are linked when their mean is positive and reaches the whole relation's.
         """
         if partition is not None:
             blocks = as_blocks(partition, self.relations.nodes)
@@ -118,9 +118,6 @@ class Blockmodel:
         check_choice("rule", connect, images.RULES)
         found = []
         for name, matrix in zip(self.relations.names, self.relations.ties, strict=True):
-            if matrix.min() < 0:
-                text = f"The reduced network of {name} counts its negative ties as absent."
-                warnings.warn(text, UserWarning, stacklevel=2)
             image = images.image(*images.count(matrix, self.codes), images.RULES[connect])
             links, values = self._frame(image.links.astype(int)), self._frame(image.values)
             found.append(
