@@ -124,7 +124,7 @@ class Scenario(Settings):
             asker = f"the term {term.name}({name!r}) needs the attribute {name!r}"
             if name not in self.attributes:
                 raise InputError(f"{asker}. {suggest(name, self.attributes)}")
-            if takes == "levels" and not self.attributes[name].levels:
+            if term.levels is not None and not self.attributes[name].levels:
                 raise InputError(f"{asker} to have `levels`.")
             if takes == "number" and self.attributes[name].names.dtype.kind != "f":
                 raise InputError(f"{asker} as a number.")

@@ -110,14 +110,22 @@ TERMS = {
 }
 
 
+class Levels(NamedTuple):
+    """Which of an attribute's sorted levels a term asks for; all of them if both are empty."""
+
+    positions: tuple[int, ...] = ()  # from 1, as in R; negative ones are left out
+    values: tuple[Any, ...] = ()
+
+
 class Term(NamedTuple):
-    """One statistic of a model. A factor term stands for all its levels until it has a `level`."""
+    """One statistic of a model. A term with `levels` stands for one term with each `level`."""
 
     name: str
     directed: bool
     argument: Any = None  # a count, a decay, or an attribute's name
     level: Any = None
     by_size: int | Literal["size", "log(size)"] | None = None  # an int: only at that size
+    levels: Levels | None = None
 
     @property
     def definition(self) -> Definition:
@@ -129,6 +137,8 @@ class Term(NamedTuple):
 
     @property
     def function(self) -> Count:
+        if self.name == "nodematch" and self.level is not None:
+            return np.multiply  # both ends are at that level
         function = self.definition.directed if self.directed else self.definition.undirected
         assert function
         return function
@@ -140,7 +150,8 @@ class Term(NamedTuple):
         if takes == "count":
             label = f"{self.name}{self.argument}"
         elif takes == "decay":
-            label = f"{self.name}{'.OTP' * self.directed}.fixed.{self.argument:.15g}"
+            kind = ".OTP" if self.directed else ""
+            label = f"{self.name}{kind}.fixed.{self.argument:.15g}"
         else:
             parts = [self.name, "t-h" if self.name == "diff" else None, self.argument, self.level]
             label = ".".join(_text(part) for part in parts if part is not None)

@@ -8,16 +8,34 @@ from functools import lru_cache
 from typing import Any
 
 from methodsim.core.errors import InputError, listing, suggest
+from methodsim.ergm.terms.arguments import (
+    MAX_COUNT,
+    bind,
+    chosen_levels,
+    constant,
+    example,
+    whole_numbers,
+)
 from methodsim.ergm.terms.definitions import TERMS, Term
 
 MAX_LENGTH = 2000
 MAX_TERMS = 100
-MAX_COUNT = 10_000
 SIZE = ("size", "n")  # ergmito calls it n
-ALIASES = {"triangles": "triangle", "ttriad": "ttriple", "ctriad": "ctriple"}
-EXAMPLES = {"nothing": "", "count": "(2)", "decay": "(0.5, fixed=TRUE)"}
-KEYWORDS = {"count": ("k", "d"), "decay": ("decay",)}
-QUOTED_OR_MARK = re.compile(r"""("[^"]*"|'[^']*')|[:~#\n\r]""")
+ALIASES = {
+    "triangles": "triangle",
+    "ttriad": "ttriple",
+    "ctriad": "ctriple",
+    "nodemain": "nodecov",
+    "dgwesp": "gwesp",
+}
+# R as Python can parse it. ":" becomes "@", which binds alike, and "#" must not hide what follows.
+AS_PYTHON = {":": "@", "#": "?", "\n": " ", "\r": " ", "sign.action": "sign_action"}
+TOKENS = re.compile(
+    r"""(?P<quoted>"[^"]*"|'[^']*')"""
+    r"|~\s*(?:(?P<name>[^\W\d][\w.]*)|`(?P<ticked>[^`]*)`)(?=\s*[,)])"  # nodematch(~sex)
+    r"|\b(?P<integer>\d+)L\b"
+    rf"|{'|'.join(map(re.escape, AS_PYTHON))}"
+)
 
 
 def parse(formula: str, directed: bool) -> tuple[Term, ...]:
@@ -39,9 +57,7 @@ def check_terms(terms: tuple[Term, ...]) -> None:
 
 @lru_cache(maxsize=256)
 def _parse(formula: str, directed: bool) -> tuple[Term, ...]:
-    # Python has no operator ":", but "@" binds as it does. A "#" must not hide what follows.
-    text = re.sub(r"^\s*[\w.]*\s*~", "", formula)
-    text = QUOTED_OR_MARK.sub(lambda m: m[1] or {":": "@", "~": "?", "#": "?"}.get(m[0], " "), text)
+    text = TOKENS.sub(_as_python, re.sub(r"^\s*[\w.]*\s*~", "", formula))
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text.strip(), mode="eval").body
@@ -54,6 +70,12 @@ def _parse(formula: str, directed: bool) -> tuple[Term, ...]:
         ) from None
     check_terms(terms)
     return terms
+
+
+def _as_python(token: re.Match[str]) -> str:
+    if attribute := token["name"] or token["ticked"]:
+        return repr(attribute)
+    return token["quoted"] or token["integer"] or AS_PYTHON.get(token[0], "?")
 
 
 def _summands(node: ast.expr) -> Iterator[ast.expr]:
@@ -75,9 +97,9 @@ def _terms(node: ast.expr, directed: bool) -> list[Term]:
             if not any(t.by_size for t in terms) and len(terms) * len(rules) <= MAX_COUNT:
                 return [t._replace(by_size=rule) for t in terms for rule in rules]
         case ast.Name(name):
-            return _named(name, [], {}, directed)
+            return _named(name, [], [], directed)
         case ast.Call(ast.Name(name), arguments, keywords):
-            return _named(name, arguments, {k.arg: k.value for k in keywords}, directed)
+            return _named(name, arguments, keywords, directed)
     raise InputError(
         f"{_shown(node)} is not a term. Join terms with +, and interact one with network size "
         "as in edges:size(5)."
@@ -92,15 +114,15 @@ def _size_rules(node: ast.expr) -> list[Any]:
             return ["log(size)"]
         case ast.Call(ast.Name(name), [sizes], []) | ast.Compare(
             ast.Name(name), [ast.Eq()], [sizes]
-        ) if name in SIZE and min(_counts(sizes), default=0) > 0:
-            return _counts(sizes)
+        ) if name in SIZE and min(whole_numbers(sizes), default=0) > 0:
+            return whole_numbers(sizes)
     raise InputError(
         f"a term interacts only with size(5), size or log(size), not with {_shown(node)}."
     )
 
 
 def _named(
-    name: str, arguments: list[ast.expr], keywords: dict[Any, ast.expr], directed: bool
+    name: str, arguments: list[ast.expr], keywords: list[ast.keyword], directed: bool
 ) -> list[Term]:
     name = ALIASES.get(name, name)
     if name not in TERMS:
@@ -112,40 +134,37 @@ def _named(
             f"the term {name} is for {kinds[not directed]} networks, "
             f"and these are {kinds[directed]}."
         )
-    takes = definition.takes
-    given = arguments + [keywords.pop(k) for k in KEYWORDS.get(takes, ["attr"]) if k in keywords]
-    if takes == "decay" and "fixed" in keywords:
-        given.append(keywords.pop("fixed"))
-    if keywords:
-        raise InputError(f"the term {name} has no option {listing(keywords)} here.")
-    match takes, given:
-        case "nothing", []:
+    given = bind(name, arguments, keywords)
+    attribute = constant(given.get("attr"))
+    match definition.takes:
+        case "nothing":
             return [Term(name, directed)]
-        case "count", [counts] if min(_counts(counts), default=-1) >= name.endswith("star"):
-            return [Term(name, directed, count) for count in _counts(counts)]
-        case "decay", [
-            ast.Constant(int(a) | float(a)),
-            ast.Name("TRUE" | "T") | ast.Constant(True),
-        ]:
-            if a < MAX_COUNT:
-                return [Term(name, directed, float(a))]
-        case "number" | "category" | "levels", [ast.Constant(str(attribute))]:
+        case "count":
+            counts = whole_numbers(given.get("k", given.get("d")))
+            if counts and min(counts) >= (1 if name.endswith("star") else 0):
+                return [Term(name, directed, count) for count in counts]
+        case "decay":
+            decay, fixed = constant(given.get("decay")), constant(given.get("fixed"))
+            if type(decay) in (int, float) and 0 <= decay < MAX_COUNT and fixed is True:
+                return [Term(name, directed, float(decay))]
+            raise InputError(
+                f"write the term {name} as {example(name)}. The decay is 0 or more, and cannot be "
+                "estimated."
+            )
+        case "number" if isinstance(attribute, str):
             return [Term(name, directed, attribute)]
-    example = EXAMPLES.get(takes, "('attribute')")
-    fixed = " The decay is 0 or more, and cannot be estimated." * (takes == "decay")
-    raise InputError(f"write the term {name} as {name}{example}.{fixed}")
-
-
-def _counts(node: ast.expr) -> list[int]:
-    """The whole numbers of 2, 2:4 or c(2, 4); none for anything else."""
-    match node:
-        case ast.Constant(int(count)) if count <= MAX_COUNT:
-            return [int(count)]
-        case ast.BinOp(ast.Constant(int(a)), ast.MatMult(), ast.Constant(int(b))) if b <= MAX_COUNT:
-            return list(range(a, b + 1)) if b - a < MAX_TERMS else []
-        case ast.Call(ast.Name("c"), items, []) if all(parts := [*map(_counts, items)]):
-            return [count for part in parts for count in part]
-    return []
+        case "levels" if isinstance(attribute, str):
+            return [Term(name, directed, attribute, levels=chosen_levels(name, given))]
+        case "category" if isinstance(attribute, str):
+            by_level = constant(given["diff"]) if "diff" in given else False
+            levels = chosen_levels(name, given)
+            if by_level is True:
+                return [Term(name, directed, attribute, levels=levels)]
+            if by_level is False and any(levels):
+                raise InputError(f"the term {name} chooses levels only with diff=TRUE here.")
+            if by_level is False:
+                return [Term(name, directed, attribute)]
+    raise InputError(f"write the term {name} as {example(name)}.")
 
 
 def _shown(node: ast.expr) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from methodsim.core.errors import InputError
+from methodsim.core.errors import InputError, listing, suggest
 from methodsim.ergm.terms.definitions import Term, structural, tie_weights
 from methodsim.ergm.terms.formula import check_terms, parse
 from methodsim.ergm.terms.sample import Sample
@@ -87,20 +87,34 @@ def model_of(formula: str, sample: Sample) -> Model:
 
 
 def with_levels(terms: Sequence[Term], attribute: Attribute) -> tuple[Term, ...]:
-    """`terms`, with a factor term once for each sorted level of its attribute but the first."""
+    """`terms`, with a factor term once for each level that it asks for."""
     expanded = tuple(each for term in terms for each in _levels(term, attribute))
     check_terms(expanded)
     return expanded
 
 
 def _levels(term: Term, attribute: Attribute) -> Iterator[Term]:
-    if term.definition.takes != "levels":
+    if term.levels is None:
         yield term
         return
-    levels = pd.factorize(attribute(term), sort=True)[1].tolist()
-    if len(levels) < 2:
+    known = pd.factorize(attribute(term), sort=True)[1].tolist()
+    asker = f"the term {term.name}({term.argument!r})"
+    positions, values = term.levels
+    if unknown := [value for value in values if value not in known]:
+        raise InputError(f"{asker} has no level {unknown[0]!r}. {suggest(unknown[0], known)}")
+    if max(map(abs, positions), default=0) > len(known):
+        raise InputError(f"{asker} has only {len(known)} level(s): {listing(known)}.")
+    if values:
+        levels = [known[known.index(value)] for value in values]
+    elif positions and positions[0] > 0:
+        levels = [known[position - 1] for position in positions]
+    else:
+        levels = [level for position, level in enumerate(known, 1) if -position not in positions]
+    if not levels and len(known) == 1:
         raise InputError(
-            f"the term {term.name}({term.argument!r}) needs two or more levels of "
-            f"{term.argument!r}, but every node has {levels[0]!r}."
+            f"{asker} needs two or more levels of {term.argument!r}, but every node has "
+            f"{known[0]!r}."
         )
-    yield from (term._replace(level=level) for level in levels[1:])
+    if not levels:
+        raise InputError(f"{asker} leaves out all its levels.")
+    yield from (term._replace(level=level, levels=None) for level in levels)
