@@ -57,7 +57,6 @@ def test_the_layout_repeats_and_leaves_pythons_generator_alone(network):
     assert np.array_equal(first, again)
 
 
-@pytest.mark.filterwarnings("ignore:The reduced network")
 def test_long_names_signed_ties_and_many_blocks(network):
     ties = network(1, 30, 0.2, valued=True) - network(2, 30, 0.05)
     ties.index = ties.columns = [f"Department of $ and {i}" for i in range(30)]

@@ -23,6 +23,12 @@ def test_network_shows_dimensions_signs_and_unassigned_items():
     assert pdist(nodes.get_offsets()).min() > 0.1
 
 
+def test_sixteen_dimensions_have_sixteen_colours():
+    matrix = np.kron(np.eye(16), np.full((3, 3), 0.5)) + 0.5 * np.eye(48)
+    _, nodes = ega.fit(matrix, n=1000).plot().axes[0].collections
+    assert len(np.unique(nodes.get_facecolors(), axis=0)) == 16
+
+
 def test_an_empty_network_is_drawn():
     assert "The network has no edges." in texts(ega.fit(np.eye(4), n=100).plot())
 

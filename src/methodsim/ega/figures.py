@@ -10,7 +10,7 @@ import pandas as pd
 
 from methodsim.core.study import Figure
 from methodsim.ega.network.dimensions import fixed_stream, weighted_graph
-from methodsim.plotting import grids, style
+from methodsim.plotting import grids, networks, style
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -29,22 +29,25 @@ STABLE = 0.7  # Christensen and Golino's rule of thumb
 @style.styled
 def network(structure: Structure) -> matplotlib.figure.Figure:
     """Items coloured by dimension, and edges whose width and colour show weight and sign."""
-    from matplotlib.collections import LineCollection
     from matplotlib.colors import to_rgba
     from matplotlib.lines import Line2D
 
     weights, labels = structure.network.to_numpy(), _labels(structure.membership)
     p, names = len(labels), [style.short(name, LONGEST_LABEL) for name in structure.network.index]
-    keyed = max(map(len, names)) > LONGEST_IN_NODE
+    widest_name = max(map(style.breadth, names))
+    keyed = widest_name > LONGEST_IN_NODE
     side = float(np.clip(1.05 * np.sqrt(p), 4.8, 14))
     key_columns = -(-p // int(side * 7.5)) * keyed
-    key_width = 0.45 + 0.055 * max(map(len, names))
+    key_width = 0.45 + 0.055 * widest_name
     widths = [side] + [key_width] * key_columns
     figure, grid = style.subplots(
         1, len(widths), (sum(widths) / len(widths), side), width_ratios=widths
     )
-    axes, diameter = grid[0, 0], 19 if keyed else 25
-    places = _layout(weights, labels, max(1.25 * diameter / (72 * side - 50), 0.5 / np.sqrt(p)))
+    axes = grid[0, 0]
+    diameter = (19 if keyed else 25) / (72 * side - 20)
+    # Nearly a node's width between two nodes lets edges pass.
+    places = _layout(weights, labels, max(1.7 * diameter, 0.5 / np.sqrt(p)))
+    radii = np.full(p, diameter / 2)
 
     i, j = np.nonzero(np.triu(weights))
     order = np.abs(weights[i, j]).argsort()
@@ -52,21 +55,23 @@ def network(structure: Structure) -> matplotlib.figure.Figure:
     strongest = np.abs(weights).max()
     share, positive = np.abs(weights[i, j]) / (strongest or 1), weights[i, j] > 0
     looks = zip(np.where(positive, POSITIVE, NEGATIVE), 0.2 + 0.75 * share**0.7, strict=True)
-    edges = LineCollection(
-        list(np.stack([places[i], places[j]], axis=1)),
-        colors=[to_rgba(colour, alpha) for colour, alpha in looks],
+    networks.draw_edges(
+        axes,
+        places,
+        radii,
+        np.column_stack([i, j]),
+        [to_rgba(colour, alpha) for colour, alpha in looks],
         linewidths=0.3 + 3.7 * share,
         linestyles=["-" if sign else DASHES for sign in positive] or "-",
-        zorder=1,
     )
-    axes.add_collection(edges)
-    fills, rims = [_tint(label) for label in labels], [_colour(label) for label in labels]
-    axes.scatter(*places.T, s=diameter**2, c=fills, edgecolors=rims, linewidths=1.3, zorder=2)
+    networks.draw_nodes(axes, places, radii, list(map(_tint, labels)), list(map(_rim, labels)))
     for number, (place, name) in enumerate(zip(places, names, strict=True), 1):
         text = str(number) if keyed else name
-        size = 7.5 if len(text) < 5 else 6
-        axes.text(*place, text, ha="center", va="center_baseline", fontsize=size)
-    margin = 0.7 * diameter / (72 * side - 50)
+        size = 7.5 if style.breadth(text) < 5 else 6
+        axes.text(
+            *place, text, ha="center", va="center_baseline", fontsize=size, zorder=networks.LABELS
+        )
+    margin = 0.7 * diameter
     axes.set(xlim=(-margin, 1 + margin), ylim=(-margin, 1 + margin), aspect="equal")
     for panel in grid.flat:
         panel.set_axis_off()
@@ -75,7 +80,14 @@ def network(structure: Structure) -> matplotlib.figure.Figure:
         step = min(1 / len(columns[0]), 0.2 / side)
         for row, item in enumerate(items):
             y = 0.5 + (len(columns[0]) / 2 - row - 0.5) * step
-            panel.text(0.2 / key_width, y, str(item + 1), ha="right", color=rims[item], fontsize=7)
+            panel.text(
+                0.2 / key_width,
+                y,
+                str(item + 1),
+                ha="right",
+                color=_colour(labels[item]),
+                fontsize=7,
+            )
             panel.text(0.26 / key_width, y, names[item], fontsize=7)
 
     handles, texts = _dimension_key(structure.membership)
@@ -146,7 +158,7 @@ def _by_item(
         [style.short(name, LONGEST_LABEL) for name in membership.index],
     )
     columns = np.array_split(_by_dimension(labels), -(-len(labels) // ROWS_PER_PANEL))
-    size = (3.9 + 0.06 * max(map(len, names)), 0.9 + 0.17 * len(columns[0]))
+    size = (3.9 + 0.06 * max(map(style.breadth, names)), 0.9 + 0.17 * len(columns[0]))
     figure, grid = style.subplots(1, len(columns), size, sharex=True)
     for axes, items in zip(grid.flat, columns, strict=True):
         x, y = values.to_numpy()[items], np.arange(len(items))
@@ -157,7 +169,7 @@ def _by_item(
         else:
             margin = 1.96 * se.to_numpy()[items]
             axes.hlines(y, x - margin, x + margin, colors=colours)
-        axes.scatter(x, y, c=colours, s=22, zorder=3)
+        axes.scatter(x, y, c=colours, edgecolors=list(map(_rim, labels[items])), s=22, zorder=3)
         axes.axvline(line, color=style.GREY, linestyle="--", linewidth=0.8)
         axes.set_yticks(y, [names[item] for item in items], fontsize=8)
         axes.set(xlabel=label, ylim=(len(columns[0]) - 0.4, -0.6))
@@ -198,24 +210,23 @@ def _by_dimension(labels: np.ndarray) -> np.ndarray:
 
 
 def _colour(label: int) -> str:
-    return style.COLOURS[(label - 1) % len(style.COLOURS)] if label else style.GREY
+    return style.palette(int(label))[-1] if label else style.GREY
+
+
+def _rim(label: int) -> str:
+    return networks.rim(label - 1, _colour(label)) if label else style.GREY
 
 
 def _tint(label: int) -> np.ndarray:
     from matplotlib.colors import to_rgb
 
-    return 1 - 0.4 * (1 - np.array(to_rgb(_colour(label) if label else "white")))
+    return 1 - 0.5 * (1 - np.array(to_rgb(_colour(label) if label else "white")))
 
 
 def _dimension_key(membership: pd.Series) -> tuple[list[Any], list[str]]:
-    from matplotlib.lines import Line2D
-
     labels = _labels(membership)
     shown = {labels[item]: membership.iloc[item] for item in _by_dimension(labels)}
-    handles = [
-        Line2D([], [], ls="", marker="o", ms=8, mec=_colour(label), mfc=_tint(label))
-        for label in shown
-    ]
+    handles = [networks.node_key(_tint(label), _rim(label)) for label in shown]
     return handles, [f"dimension {name}" if key else "unassigned" for key, name in shown.items()]
 
 

@@ -36,7 +36,9 @@ def coefficients(
     figure, ((axes,),) = style.subplots(size=(6.2, height))
     axes.axvline(0, color=style.GREY, linewidth=0.8, linestyle="--")
     handles, margin = [], axes.get_yaxis_transform()
-    for i, (table, colour) in enumerate(zip(tables.values(), style.COLOURS * 9, strict=False)):
+    for i, (table, colour) in enumerate(
+        zip(tables.values(), style.palette(len(tables)), strict=True)
+    ):
         y = np.array([terms.index(term) for term in table.index])
         y = y + (i - (len(tables) - 1) / 2) * 0.7 / len(tables)
         look: dict[str, Any] = {"color": colour, "marker": style.MARKERS[i % len(style.MARKERS)]}

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import textwrap
+import unicodedata
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import wraps
+from functools import cache, wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from methodsim.core.files import whole
+from methodsim.plotting import fonts
 
 if TYPE_CHECKING:
     import numpy as np
@@ -47,9 +49,13 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
     @wraps(draw)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
         import matplotlib
+        from matplotlib.figure import Figure
 
         with matplotlib.rc_context(RC):
-            return draw(*args, **kwargs)
+            drawn = draw(*args, **kwargs)
+            if isinstance(drawn, Figure):
+                fonts.cover(drawn)
+            return drawn
 
     return wrapper
 
@@ -67,7 +73,45 @@ def subplots(
 
 
 def colours(keys: Iterable[Hashable]) -> dict[Any, str]:
-    return {key: COLOURS[position % len(COLOURS)] for position, key in enumerate(keys)}
+    """A colour of its own for each key."""
+    keys = list(keys)
+    return dict(zip(keys, palette(len(keys)), strict=True))
+
+
+@cache
+def palette(n: int) -> tuple[str, ...]:
+    """`n` different colours: ours, and then each time the one least like all before it."""
+    if n <= len(COLOURS):
+        return COLOURS[:n]
+    import numpy as np
+    from matplotlib.colors import to_hex, to_rgba_array
+
+    steps = np.linspace(0, 1, max(18, int(np.cbrt(4 * n)) + 1))
+    choices = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(-1, 3)
+    seen = _as_seen(choices)
+    # Neither lost on white paper nor taken for ink; and grey is for what belongs to no group.
+    usable = (seen[:, 0] > 0.42) & (seen[:, 0] < 0.86) & (np.hypot(*seen[:, 1:].T) > 0.07)
+    choices, seen = choices[usable], seen[usable]
+    ours = _as_seen(to_rgba_array(COLOURS)[:, :3])
+    apart = np.linalg.norm(seen[:, None] - ours, axis=2).min(axis=1)
+    found = list(COLOURS)
+    while len(found) < n:
+        best = apart.argmax()
+        found.append(to_hex(choices[best]))
+        apart = np.minimum(apart, np.linalg.norm(seen - seen[best], axis=1))
+    return tuple(found)
+
+
+def _as_seen(rgb: np.ndarray) -> np.ndarray:
+    """Ottosson's Oklab, where distances are as the eye sees them: lightness, then two hue axes."""
+    cones = [[0.4122, 0.2119, 0.0883], [0.5363, 0.6807, 0.2817], [0.0514, 0.1074, 0.6300]]
+    opponents = [[0.2105, 1.9780, 0.0259], [0.7936, -2.4286, 0.7828], [-0.0041, 0.4506, -0.8087]]
+    return (rgb**2.2 @ cones) ** (1 / 3) @ opponents
+
+
+def breadth(text: str) -> int:
+    """How many Latin letters `text` is wide: a Chinese, Japanese or Korean sign takes two."""
+    return sum(2 if unicodedata.east_asian_width(sign) in "WF" else 1 for sign in text)
 
 
 def short(label: object, width: int = 16) -> str:
@@ -78,7 +122,7 @@ def short(label: object, width: int = 16) -> str:
 
 def legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
     """One legend above all panels, in as many columns as fit."""
-    widest = 0.6 + 0.075 * max(map(len, labels))
+    widest = 0.6 + 0.075 * max(map(breadth, labels))
     columns = max(1, min(len(labels), int(figure.get_figwidth() / widest)))
     figure.set_figheight(figure.get_figheight() + 0.22 * -(-len(labels) // columns))
     figure.legend(handles, labels, loc="outside upper center", ncols=columns)
@@ -86,15 +130,18 @@ def legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> Non
 
 def footnote(figure: Figure, text: str) -> None:
     """Small print below the panels: what the figure leaves out must travel with it."""
-    if lines := textwrap.wrap(text, int(figure.get_figwidth() * 16.5)):
+    signs = figure.get_figwidth() * 16.5 * len(text) / max(breadth(text), 1)
+    if lines := textwrap.wrap(text, max(int(signs), 1)):
         figure.set_figheight(figure.get_figheight() + 0.14 * len(lines))
         figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=7.5, color=GREY)
 
 
 @styled
 def save(figure: Figure, stem: str, formats: Iterable[str]) -> None:
-    from matplotlib import pyplot
+    from matplotlib import pyplot, rcParams
 
+    if not fonts.have_truetype_outlines(fonts.cover(figure)):
+        rcParams["pdf.fonttype"] = 3
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for ending in formats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from methodsim.concor.figures import panels
 from methodsim.core.arguments import check_choice
-from methodsim.plotting import style
+from methodsim.plotting import networks, style
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 KINDS = ("sociogram", "matrix", "reduced")
 MOST_RELATIONS = 12
-MOST_IN_LEGEND = 20
+MOST_IN_LEGEND = 33  # five splits, and isolates
 PANEL = (3.8, 3.85)  # inches
 ISOLATES = "#BBBBBB"
 
@@ -32,7 +32,8 @@ def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
     reduced = model.reduced(connect) if "reduced" in kinds else ()
     places = panels.layout(ties, model.codes) if "sociogram" in kinds else np.empty(0)
     labels, key = panels.node_labels(nodes)
-    colours = _colours(model.isolated)
+    looks = _looks(model.isolated)
+    by_node = panels.Looks(looks.fills[model.codes], looks.rims[model.codes])
 
     by_kind = len(kinds) > 1 and shown not in (2, 3)  # a row per relation
     columns = len(kinds) if by_kind else 2 if shown == 4 else min(shown, 3)
@@ -44,58 +45,53 @@ def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
     for axes, (each, r) in zip(grid.flat, cells, strict=False):
         name = names[r]
         if each == "sociogram":
-            panels.sociogram(axes, ties[r], places, labels, colours[model.codes])
+            panels.sociogram(axes, ties[r], places, labels, by_node)
         elif each == "matrix":
-            panels.permuted_matrix(axes, model.permuted[r], model.sizes, colours)
+            panels.permuted_matrix(axes, model.permuted[r], model.sizes, looks.fills)
             name += "" if np.isnan(share := model.rsquared.iloc[r]) else f", R² = {share:.2f}"
         else:
-            panels.reduced_network(axes, reduced[r], colours)
+            panels.reduced_network(axes, reduced[r], looks)
         panels.title(axes, name)
 
-    _legend(figure, model.sizes, colours, model.isolated)
+    _legend(figure, model.sizes, looks, model.isolated)
     drawn = "sociogram" in kinds
     thinned = drawn and np.count_nonzero(ties[:shown], axis=(1, 2)).max() > panels.MOST_TIES
-    notes = [
-        f"The first {shown} of {len(names)} relations." * (shown < len(names)),
-        f"A sociogram shows {panels.MOST_TIES:,} of its ties at most, drawn at random."
-        * bool(thinned),
-        "Red ties are negative." * bool(drawn and ties.min() < 0),
-        "In a matrix, rows send and columns receive." * ("matrix" in kinds),
-        "A loop links a block to itself." * ("reduced" in kinds),
-        key * drawn,
-    ]
-    style.footnote(figure, " ".join(filter(None, notes)))
+    notes = {
+        f"The first {shown} of {len(names)} relations.": shown < len(names),
+        f"A sociogram shows {panels.MOST_TIES:,} of its ties at most, drawn at random.": thinned,
+        "Red ties are negative.": drawn and ties.min() < 0,
+        "In a matrix, rows send and columns receive.": "matrix" in kinds,
+        "A loop links a block to itself.": "reduced" in kinds,
+        key: drawn and key,
+    }
+    style.footnote(figure, " ".join(note for note, applies in notes.items() if applies))
     return figure
 
 
 @style.styled
 def reduced_network(reduced: Reduced) -> Figure:
     figure, grid = style.subplots(1, 1, PANEL)
-    colours = _colours(reduced.isolated)
-    panels.reduced_network(grid[0, 0], reduced, colours)
+    looks = _looks(reduced.isolated)
+    panels.reduced_network(grid[0, 0], reduced, looks)
     panels.title(grid[0, 0], reduced.relation)
-    _legend(figure, reduced.sizes, colours, reduced.isolated)
+    _legend(figure, reduced.sizes, looks, reduced.isolated)
     return figure
 
 
-def _colours(isolated: pd.Series) -> np.ndarray:
-    """RGBA, a row per block. Past our palette they are spread over a rainbow, so none repeats."""
-    from matplotlib import colormaps
-    from matplotlib.colors import to_rgba, to_rgba_array
+def _looks(isolated: pd.Series) -> panels.Looks:
+    """Each block's colours. The last block of isolates is grey."""
+    from matplotlib.colors import to_rgba_array
 
-    if len(isolated) <= len(style.COLOURS):
-        colours = to_rgba_array(style.COLOURS[: len(isolated)])
-    else:
-        colours = colormaps["turbo"](np.arange(len(isolated)) * 0.382 % 1)
-    colours[isolated.to_numpy()] = to_rgba(ISOLATES)
-    return colours
+    fills = list(style.palette(len(isolated)))
+    if isolated.any():
+        fills[np.flatnonzero(isolated)[-1]] = ISOLATES
+    rims = [networks.rim(block, fill) for block, fill in enumerate(fills)]
+    return panels.Looks(to_rgba_array(fills), to_rgba_array(rims))
 
 
-def _legend(figure: Figure, sizes: pd.Series, colours: np.ndarray, isolated: pd.Series) -> None:
-    from matplotlib.lines import Line2D
-
+def _legend(figure: Figure, sizes: pd.Series, looks: panels.Looks, isolated: pd.Series) -> None:
     if len(sizes) <= MOST_IN_LEGEND:
-        handles = [Line2D([], [], color=c, marker="o", markersize=7, ls="") for c in colours]
+        handles = list(map(networks.node_key, *looks))
         labels = [
             f"{style.short(block)} ({'isolates' if alone else f'n = {size}'})"
             for (block, size), alone in zip(sizes.items(), isolated, strict=True)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import random
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from methodsim.concor.splitting import isolates
-from methodsim.plotting import style
+from methodsim.plotting import networks, style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,10 +23,17 @@ MOST_TIES = 5000  # drawn in a sociogram
 MOST_PIXELS = 500  # along a matrix's side
 
 
+class Looks(NamedTuple):
+    """RGBA colours, a row per block or per node."""
+
+    fills: np.ndarray
+    rims: np.ndarray
+
+
 def node_labels(nodes: pd.Index) -> tuple[list[str], str]:
     """A sociogram's labels; where names would overlap, numbers and their key."""
     labels = [style.short(node) for node in nodes] if len(nodes) <= MOST_LABELS else []
-    if sum(len(label) for label in labels if len(label) > 3) <= MOST_LETTERS:
+    if sum(wide for wide in map(style.breadth, labels) if wide > 3) <= MOST_LETTERS:
         return labels, ""
     key = "; ".join(f"{i}\xa0{style.short(node, 40)}" for i, node in enumerate(nodes, 1))
     return [str(i + 1) for i in range(len(nodes))], f"Nodes: {key}."
@@ -62,25 +69,36 @@ def node_radius(n: int) -> float:
 
 
 def sociogram(
-    axes: Axes, matrix: np.ndarray, places: np.ndarray, labels: list[str], colours: np.ndarray
+    axes: Axes, matrix: np.ndarray, places: np.ndarray, labels: list[str], looks: Looks
 ) -> None:
     n, radius = len(places), node_radius(len(places))
     edges = _thinned(np.argwhere(matrix), MOST_TIES)
+    radii = np.full(n, radius)
     values = matrix[edges[:, 0], edges[:, 1]]
     if len(edges):
         faint = float(np.clip(6 / np.sqrt(len(edges)), 0.08, 0.7))
         shades = np.where(values[:, None] > 0, [0.25, 0.25, 0.25, 1], [0.75, 0.1, 0.1, 1])
         shades[:, 3] = faint * (0.35 + 0.65 * np.abs(values) / np.abs(values).max())
-        heads = not np.array_equal(matrix, matrix.T)
-        _arrows(axes, places, np.full(n, radius), edges, shades, 0.005, heads * radius)
-    _discs(axes, places, np.full(n, radius), colours)
+        head = 0 if np.array_equal(matrix, matrix.T) else radius
+        networks.draw_edges(
+            axes, places, radii, edges, shades, head, linewidths=0.55 if len(edges) < 1000 else 0.25
+        )
+    networks.draw_nodes(axes, places, radii, *looks)
     if labels:
-        inside = max(map(len, labels)) <= 3
-        for (x, y), label, colour in zip(places, labels, colours, strict=True):
+        inside = max(map(style.breadth, labels)) <= 3
+        for (x, y), label, colour in zip(places, labels, looks.fills, strict=True):
             if inside:
                 _label(axes, x, y, label, colour, min(7, radius * (90 if len(label) > 2 else 115)))
             else:
-                axes.text(x, y - 1.2 * radius, label, ha="center", va="top", fontsize=6, zorder=4)
+                axes.text(
+                    x,
+                    y - 1.2 * radius,
+                    label,
+                    ha="center",
+                    va="top",
+                    fontsize=6,
+                    zorder=networks.LABELS,
+                )
     _frame(axes, 1.17)
 
 
@@ -115,13 +133,13 @@ def permuted_matrix(axes: Axes, ties: pd.DataFrame, sizes: pd.Series, colours: n
     labels = [style.short(node) for node in ties.index] if n <= MOST_LABELS else []
     middles = np.arange(len(labels)) + 0.5
     axes.set_yticks(middles, labels)
-    axes.set_xticks(middles, labels, rotation=90 * any(len(label) > 1 for label in labels))
+    axes.set_xticks(middles, labels, rotation=90 if any(len(label) > 1 for label in labels) else 0)
     axes.tick_params(length=0, pad=2, labelsize=min(7, 170 / n))
     axes.set(xlim=(-band, n), ylim=(n, -band))
     axes.spines[:].set_visible(False)
 
 
-def reduced_network(axes: Axes, reduced: Reduced, colours: np.ndarray) -> None:
+def reduced_network(axes: Axes, reduced: Reduced, looks: Looks) -> None:
     """Blocks on a circle, larger for more nodes, with their loops on the outside."""
     from matplotlib.patches import Circle
 
@@ -135,19 +153,23 @@ def reduced_network(axes: Axes, reduced: Reduced, colours: np.ndarray) -> None:
     width = 0.06 * largest
     edges = _thinned(np.argwhere(links & ~np.eye(k, dtype=bool)), MOST_TIES)
     if len(edges):
-        _arrows(axes, places, radii, edges, "#333333", width, 9 * width)
+        networks.draw_edges(
+            axes, places, radii, edges, "#333333", 9 * width, linewidths=100 * width
+        )
     for block in np.flatnonzero(links.diagonal()):
         centre = places[block] + outward[block] * (radii[block] + 0.3 * largest)
         axes.add_patch(Circle(centre, 0.6 * largest, fill=False, ec="#333333", lw=100 * width))
-    _discs(axes, places, radii, colours)
+    networks.draw_nodes(axes, places, radii, *looks)
     labels = [style.short(block) for block in reduced.sizes.index] if k <= MOST_LABELS else []
-    inside = max(map(len, labels), default=0) <= 3
-    for (x, y), label, colour in zip(places, labels, colours, strict=False):
+    inside = max(map(style.breadth, labels), default=0) <= 3
+    for (x, y), label, colour in zip(places, labels, looks.fills, strict=False):
         if inside:
             _label(axes, x, y, label, colour, min(10, 90 * largest))
         else:
             box = {"fc": "white", "ec": "none", "alpha": 0.85, "pad": 1}
-            axes.text(x, y, label, ha="center", va="center", fontsize=7, bbox=box, zorder=4)
+            axes.text(
+                x, y, label, ha="center", va="center", fontsize=7, bbox=box, zorder=networks.LABELS
+            )
     rule = f"by {reduced.connect}, threshold {reduced.threshold:.3g}"
     axes.text(0, -1.17, rule, ha="center", va="top", fontsize=8, color=style.GREY)
     _frame(axes, 1.17)
@@ -177,58 +199,18 @@ def _spaced(places: np.ndarray, gap: float) -> np.ndarray:
     return places
 
 
-def _arrows(
-    axes: Axes,
-    places: np.ndarray,
-    radii: np.ndarray,
-    edges: np.ndarray,
-    colour: Any,
-    width: float,
-    head: float,
-) -> None:
-    """From rim to rim; `width` and the length of the `head` are in data units."""
-    senders, receivers = edges.T
-    way = places[receivers] - places[senders]
-    unit = way / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), 1e-9)
-    # A mutual tie's shaft must not blunt the opposite arrow's head.
-    back = np.isin(receivers * len(places) + senders, senders * len(places) + receivers)
-    start = places[senders] + unit * (radii[senders] + back * 0.8 * head)[:, None]
-    end = places[receivers] - unit * radii[receivers, None]
-    length = head / width
-    axes.quiver(
-        *start.T,
-        *(end - start).T,
-        color=colour,
-        width=width,
-        headwidth=max(1, 0.65 * length),
-        headlength=length,
-        headaxislength=0.85 * length,
-        units="xy",
-        angles="xy",
-        scale_units="xy",
-        scale=1,
-    )
-
-
-def _discs(axes: Axes, places: np.ndarray, radii: np.ndarray, colours: np.ndarray) -> None:
-    from matplotlib.collections import EllipseCollection
-
-    discs = EllipseCollection(
-        2 * radii,
-        2 * radii,
-        0,
-        units="xy",
-        offsets=places,
-        offset_transform=axes.transData,
-        facecolors=colours,
-        zorder=3,
-    )
-    axes.add_collection(discs)
-
-
 def _label(axes: Axes, x: float, y: float, text: str, on: np.ndarray, size: float) -> None:
     ink = "black" if on[:3] @ [0.3, 0.59, 0.11] > 0.55 else "white"
-    axes.text(x, y, text, ha="center", va="center_baseline", fontsize=size, color=ink, zorder=4)
+    axes.text(
+        x,
+        y,
+        text,
+        ha="center",
+        va="center_baseline",
+        fontsize=size,
+        color=ink,
+        zorder=networks.LABELS,
+    )
 
 
 def _frame(axes: Axes, reach: float) -> None:
