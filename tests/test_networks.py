@@ -4,12 +4,13 @@ import sys
 import igraph
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from scipy import sparse
 
 from methodsim.core.errors import InputError
 from methodsim.reading import read_sheet
-from methodsim.reading.networks import NetworkOptions, read_edge_list, read_matrix
+from methodsim.reading.networks import Attribute, NetworkOptions, read_edge_list, read_matrix
 from methodsim.stats.networks import as_network
 
 TIES = np.array([[0, 2, 0], [0, 0, 1.5], [3, 0, 0]])
@@ -89,6 +90,7 @@ def test_igraph_is_not_imported_for_an_array():
 
 
 EDGES = "team,from,to\nA,1,2\nA,2,1\nB,2,3\n"
+AGE = Attribute("age", "the term nodecov('age')")
 NODES = "team,node,age\nC,1,20\nA,1,30\nB,3,50\nA,2,31\nA,99,32\nB,2,51\n"
 
 
@@ -107,7 +109,7 @@ def read(tmp_path):
 
 
 def test_isolates_and_networks_without_ties_survive(read):
-    networks, notes = read(EDGES, NODES, attributes=["age"], missing=[99])
+    networks, notes = read(EDGES, NODES, attributes=[AGE], missing=[99])
     assert {name: network.nodes for name, network in networks.items()} == {
         "C": ["1"],
         "A": ["1", "2", "99"],
@@ -147,17 +149,91 @@ def test_without_a_group_the_file_is_one_network(read, kind):
         (EDGES + "B,2,-9\n", None, {"missing": -9}, "line 5: the receiver is missing"),
         (EDGES + "B,2,\n", NODES, {}, "line 5: the receiver is missing"),
         (EDGES, NODES + "B,2,1\n", {}, "line 8: node '2' of network 'B' is listed twice"),
-        (EDGES, NODES + "B,4,\n", {"attributes": ["age"]}, "node '4' of network 'B' has no 'age'"),
-        (EDGES, NODES, {"attributes": ["aeg"]}, "no column 'aeg'. Did you mean 'age'"),
-        (EDGES, None, {"attributes": ["age"]}, "'age' needs a node table"),
+        (EDGES, NODES + "B,4,\n", {"attributes": [AGE]}, "node '4' of network 'B' has no 'age'"),
+        (
+            EDGES,
+            NODES,
+            {"attributes": [Attribute("aeg", "it")]},
+            "'aeg'. Did you mean 'age'. It needs",
+        ),
+        (EDGES, None, {"attributes": [AGE]}, r"nodecov\('age'\) needs a node table"),
+        (
+            EDGES,
+            NODES + "B,4,51.0\n",
+            {"attributes": [AGE._replace(is_category=True)]},
+            "line 8, .* one category or two",
+        ),
+        ("team,from,to\nA,ann,bo\nA,bo,ann.\n", None, {}, "line 3: .* only in punctuation"),
         ("team,from,to,value\nA,a,b,\nA,b,a,1\n", None, {}, "line 2: .* has no value"),
-        ("team,from,to\nA,ann,bo\nA,bo,Ann\n", None, {}, r"differ only in case \(ann, Ann\)"),
+        (
+            "team,from,to\nA,ann,bo\nA,bo,Ann\n",
+            None,
+            {},
+            "line 3: .*'Ann' and 'ann' differ only in case",
+        ),
         ("team,i,j\nA,a,b\n", None, {}, "Set `sender` to one of team, i, j"),
     ],
 )
 def test_a_bad_edge_list_is_named(read, edges, nodes, options, message):
     with pytest.raises(InputError, match=message):
         read(edges, nodes, **options)
+
+
+def chain(n, name="p{}", label="x"):
+    """Ties from each of n nodes to the next; every other one points back."""
+    pairs = [(i, i + 1)[:: (-1) ** i] for i in range(n - 1)]
+    return "".join(f"{label},{name.format(a)},{name.format(b)}\n" for a, b in pairs)
+
+
+@pytest.mark.parametrize("slip", ["advice.", "advise", "adivce", "Advice", "advices"])
+def test_a_slip_in_a_relation_is_named(read, slip):
+    edges = f"team,from,to\n{slip},p1,p0\n" + chain(12, label="advice")
+    with pytest.raises(InputError, match=f"line 2.*'{slip}'"):
+        read(edges, kind="relation")
+
+
+@pytest.mark.parametrize(("common", "rare"), [("wave1", "wave2"), ("like", "dislike")])
+def test_a_rare_relation_is_no_slip(read, common, rare):
+    edges = f"team,from,to\n{rare},p1,p0\n" + chain(12, label=common)
+    assert list(read(edges, kind="relation", directed=True)[0]) == [rare, common]
+
+
+@pytest.mark.parametrize(("teams", "asked"), [(13, False), (14, True)])
+def test_direction_is_asked_for_once_chance_cannot_explain_it(read, teams, asked):
+    # Of the 15 ways to place two ties among three nodes, 12 return none: .8^13 > .05 > .8^14.
+    edges = "team,from,to\n" + "".join(chain(3, label=f"t{i}") for i in range(teams))
+    if asked:
+        with pytest.raises(InputError, match=r"none of its 28 ties is returned.*`directed: false`"):
+            read(edges)
+    else:
+        assert "taken as directed" in read(edges)[1][-1]
+    assert read(edges, directed=True)[0]["t0"].matrix.sum() == 2
+    assert read(edges, directed=False)[0]["t0"].matrix.sum() == 4
+    assert read(edges + "t0,p1,p0\n")[0]["t0"].directed
+
+
+def test_a_sparse_list_is_suspect_if_every_tie_starts_at_its_earlier_node(read):
+    assert read("team,from,to\n" + chain(40))[0]["x"].directed
+    with pytest.raises(InputError, match="Set `directed"):
+        read("team,from,to\n" + "".join(f"x,p{i},p{i + 1}\n" for i in range(39)))
+
+
+def test_undirected_ties_may_all_be_listed_both_ways(read):
+    edges = "team,from,to\n" + "".join(f"x,{i},{i + 1}\nx,{i + 1},{i}\n" for i in range(5))
+    with pytest.raises(InputError, match="every tie is returned"):
+        read(edges)
+    path = np.eye(6, k=1) + np.eye(6, k=-1)
+    assert (read(edges, directed=False)[0]["x"].matrix == path).all()
+    assert (read(edges, kind="relation")[0]["x"].matrix == path).all()
+
+
+def test_long_identifiers_match_across_formats(tmp_path):
+    ids = [20240000001, 20240000002, 20240000003]
+    pyreadstat.write_sav(pd.DataFrame({"id": ids}, dtype=float), tmp_path / "nodes.sav")
+    (tmp_path / "e.csv").write_text(f"from,to\n{ids[1]},{ids[2]}\n")
+    options = NetworkOptions(nodes=tmp_path / "nodes.sav")
+    networks, _ = read_edge_list(read_sheet(tmp_path / "e.csv"), options, None, "network")
+    assert networks["e"].nodes == list(map(str, ids)) and networks["e"].matrix[1, 2] == 1
 
 
 @pytest.mark.parametrize(("ties", "message"), [(6000, "12,000 nodes"), (3000, "288,000,000 cells")])

@@ -1,10 +1,15 @@
 """Files as people save them give the clean file's values, or a message that names the cause."""
 
+import datetime
 import re
 import unicodedata
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
@@ -12,6 +17,7 @@ from methodsim import InputError
 from methodsim.reading import FileOptions, read_sheet
 from methodsim.reporting.csv import write_csv
 
+FILES = Path(__file__).with_name("files")
 CLEAN = "id,Größe,score\nMüller,1.5,2\nCafé,-2.25,\nØrn,1234.5,4\n"
 EXPECTED = pd.DataFrame(
     {"id": ["Müller", "Café", "Ørn"], "Größe": [1.5, -2.25, 1234.5], "score": [2, np.nan, 4]}
@@ -57,6 +63,40 @@ def test_text_files(saved, name):
     pd.testing.assert_frame_equal(table(saved(SAVED[name])), EXPECTED)
 
 
+@pytest.mark.parametrize("label", ["≥65", "CO₂", "β1", "N×P", "Ä", "不安"])
+def test_utf8_is_utf8(saved, label):
+    sheet = read_sheet(saved(f"g,y\n{label},1\nB,2\n"))
+    assert sheet.labels("g").tolist() == [label, "B"] and not sheet.notes
+
+
+@pytest.mark.parametrize(
+    ("label", "written", "named", "note"),
+    [
+        ("Ä", "cp1252", None, "read as windows-1252"),
+        ("Ä", "cp1252", "cp1252", "read as cp1252"),
+        ("Ä", "utf-16", None, "read as utf-16le"),
+        ("Ã¤", "cp1252", "cp1252", "read as cp1252"),  # its bytes are valid UTF-8 too
+        ("Łódź", "cp1250", "cp1250", "read as cp1250"),
+        ("不安", "shift_jis", "shift_jis", "read as shift_jis"),
+        ("Ä", "utf-8-sig", "utf-8-sig", "^$"),
+        ("Ä", "utf-8-sig", "UTF8", "^$"),
+    ],
+)
+def test_another_encoding_is_obeyed_and_reported(saved, label, written, named, note):
+    sheet = read_sheet(saved(f"g,y\n{label},1\nB,2\n".encode(written)), FileOptions(encoding=named))
+    assert sheet.labels("g").tolist() == [label, "B"]
+    assert re.search(note, " ".join(sheet.notes))
+
+
+def test_a_wrong_encoding_is_named(saved):
+    with pytest.raises(InputError, match="line 2 is not utf-8"):
+        table(saved("g,y\nÄ,1\n".encode("cp1252")), encoding="utf-8")
+    with pytest.raises(InputError, match="Set `encoding`"):
+        table(saved("g,y\nA,1\n".encode("utf-16-le")))
+    with pytest.raises(ValueError, match="no such encoding"):
+        FileOptions(encoding="utf-9")
+
+
 def test_excel(tmp_path):
     with pd.ExcelWriter(tmp_path / "f.xlsx") as book:
         EXPECTED.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
@@ -67,10 +107,111 @@ def test_excel(tmp_path):
         table(tmp_path / "f.xlsx")
 
 
+def test_a_sheet_of_remarks_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "f.xlsx") as book:
+        pd.Series(["Collected in May"]).to_excel(book, sheet_name="Read me", index=False)
+        EXPECTED.to_excel(book, sheet_name="Data", index=False)
+    pd.testing.assert_frame_equal(table(tmp_path / "f.xlsx"), EXPECTED)
+    assert "'Data' was read" in read_sheet(tmp_path / "f.xlsx").notes[0]
+
+
 def test_a_merged_label_belongs_to_each_of_its_rows(tmp_path):
     data = pd.DataFrame({"block": ["a", "a", "b"], "plot": [1.0, 2, 3], "y": [4.0, 5, 6]})
     data.set_index(["block", "plot"]).to_excel(tmp_path / "f.xlsx", merge_cells=True)
     pd.testing.assert_frame_equal(table(tmp_path / "f.xlsx"), data)
+
+
+@pytest.mark.parametrize(
+    ("rows", "merged", "names"),
+    [
+        ([["plot", "a", "b"], []], ["A2:A3", "B2:B3", "C2:C3"], ["plot", "a", "b"]),
+        ([["plot", "Yield"], [None, "a", "b"]], ["A2:A3", "B2:C2"], ["plot", "a", "b"]),
+        (
+            [["plot", "pre", None, "post"], [None, "a", "b", "a", "b"]],
+            ["A2:A3", "B2:C2", "D2:E2"],
+            ["plot", "pre a", "pre b", "post a", "post b"],
+        ),
+    ],
+)
+@pytest.mark.parametrize("header_row", [None, 2, 3])
+def test_a_header_merged_down_is_one_header(tmp_path, rows, merged, names, header_row):
+    book, data = openpyxl.Workbook(), np.arange(2.0 * len(names)).reshape(2, -1)
+    for row in [["Exported", "today"], *rows, *data.tolist()]:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "f.xlsx")
+    found = table(tmp_path / "f.xlsx", header_row=header_row)
+    pd.testing.assert_frame_equal(found, pd.DataFrame(data, columns=names))
+
+
+TIMES = [datetime.datetime(2024, 1, 13), datetime.datetime(2024, 1, 13, 14, 30)]
+
+
+def test_midnight_among_other_times_in_a_workbook(tmp_path):
+    pd.DataFrame({"at": TIMES, "y": 1}).to_excel(tmp_path / "f.xlsx", index=False)
+    assert table(tmp_path / "f.xlsx")["at"].tolist() == TIMES
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2024-01-13", "2024-01-13 14:30:00"),
+        ("13.01.2024 00:00", "13.01.2024 14:30"),
+        ("1/13/2024 12:00 AM", "1/13/2024 2:30 PM"),
+        ("2024-01-13T00:00:00.000Z", "2024-01-13T15:30:00+01:00"),
+    ],
+)
+def test_times_of_day(saved, cells):
+    assert table(saved("at,y\n{},1\n{},2\n".format(*cells)))["at"].tolist() == TIMES
+
+
+def test_identifiers_keep_every_digit(tmp_path, saved):
+    ids = [1234567890123456789, 1234567890123456788, None]
+    pq.write_table(pa.table({"id": ids, "y": [1, 2, 3]}), tmp_path / "f.parquet")
+    for path in (tmp_path / "f.parquet", saved(f"id,y\n{ids[0]},1\n{ids[1]},2\n,3\n")):
+        assert table(path).id.dropna().tolist() == list(map(str, ids[:2]))
+
+
+def test_identifiers_that_have_lost_digits_are_refused(tmp_path, saved):
+    pyreadstat.write_sav(pd.DataFrame({"id": [1, 1234567890123456789.0]}), tmp_path / "f.sav")
+    for path in (tmp_path / "f.sav", saved("id,y\n1.23457E+18,1\n")):
+        with pytest.raises(InputError, match=r"line 2, column 'id'.* has lost digits"):
+            read_sheet(path).labels("id")
+
+
+@pytest.mark.parametrize("ending", ["dta", "xpt", "sas7bdat", "rds", "RData"])
+def test_stata_sas_and_r(ending):
+    found = table(FILES / f"table.{ending}")
+    assert found["id"].tolist() == ["Müller", "Café", "Ørn"]
+    np.testing.assert_equal(found[["x", "n"]].to_numpy().T, [[1.5, -2.25, np.nan], [2, np.nan, 4]])
+    assert found["day"].dropna().astype(str).tolist() == ["2024-01-02", "2024-03-04"]
+    assert found["at"].dropna().tolist() == TIMES
+
+
+def test_an_old_stata_file_is_read_in_the_named_encoding(tmp_path):
+    stored = "Łódź".encode("cp1250").decode("latin-1")
+    pd.DataFrame({"town": [stored]}).to_stata(tmp_path / "f.dta", write_index=False, version=114)
+    assert table(tmp_path / "f.dta", encoding="windows_1250").town[0] == "Łódź"
+
+
+def test_single_precision_gives_the_number_that_was_typed(tmp_path):
+    data = pd.DataFrame({"dose": [0.1, -9.9, 123456792]}, dtype="float32")
+    data.to_stata(tmp_path / "f.dta", write_index=False)
+    np.testing.assert_equal(
+        table(tmp_path / "f.dta", missing=[-9.9]).dose.array, [0.1, np.nan, 123456792]
+    )
+
+
+def test_r_classes_and_workspaces():
+    found = table(FILES / "several.RData", sheet="classes")
+    assert found["arm"].tolist()[:2] == ["low", "high"] and found["z"].tolist() == [-1, 0, 1]
+    assert found["long"].dropna().tolist() == ["1234567890123456789", "1234567890123456788"]
+    assert found["item"].isna().tolist() == [False, False, True]
+    ties = table(FILES / "several.RData", sheet="ties")
+    assert ties.to_dict("list") == {"": ["a", "b"], "a": [0, 1], "b": [2, 0]}
+    with pytest.raises(InputError, match=r"several tables \(classes, ties\)"):
+        table(FILES / "several.RData")
 
 
 def test_spss_gives_codes_and_honours_declared_missing_values(tmp_path):
@@ -87,7 +228,7 @@ def test_parquet(tmp_path):
     pd.testing.assert_frame_equal(table(tmp_path / "f.parquet"), EXPECTED)
 
 
-@pytest.mark.parametrize("ending", ["xlsx", "sav", "parquet"])
+@pytest.mark.parametrize("ending", ["xlsx", "sav", "parquet", "dta", "sas7bdat", "rds"])
 def test_a_damaged_file(tmp_path, ending):
     (tmp_path / f"f.{ending}").write_text(CLEAN)
     with pytest.raises(InputError, match="cannot be read"):
@@ -103,6 +244,9 @@ BAD = {
     "a,b\nx,1\ny,2\nTotal,3\n": "line 4 starts with 'Total'",
     "sex,b\nMale,1\nmale,2\n": "'male' and 'Male' differ only in case",
     "day,b\n01/02/2024,1\n03/04/2024,2\n": "Set `day_first`",
+    "arm,b\nlow.,1\nlow,2\nlow,3\n": "line 2, column 'arm': 'low.' and 'low' differ only in punct",
+    "day,b\n2024-01-30,1\n2024-02-30,2\n": "line 3, column 'day': '2024-02-30' is not a date",
+    "day,b\n2024-01-30,1\n30.01.2024,2\n": "is not a date written like '2024-01-30'",
     "a,b\n": "no rows",
     "": "is empty",
 }

@@ -103,7 +103,11 @@ def test_one_relation_has_nothing_to_compare():
         ({"advice": MATRIX}, {"relations": ["advise"]}, "Did you mean 'advice'"),
         ({"m": "i,j\na,b\n"}, {}, "set `sender` and `receiver` to two of i, j"),
         (dict.fromkeys("mk", "relation,from,to\nx,a,b\n"), {}, "both give a relation 'x'"),
-        ({"m": "relation,from,to\n" + "".join(f"r{i},a,b\n" for i in range(51))}, {}, "is 50"),
+        (
+            {"m": "relation,from,to\n" + "".join(f"r{i},a,b\n" for i in range(51))},
+            {"directed": True},
+            "is 50",
+        ),
         ({}, {}, "names no file"),
     ],
 )

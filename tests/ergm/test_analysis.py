@@ -1,5 +1,7 @@
 """The analysis of an edge list with its node table."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,9 +70,23 @@ def test_isolates_and_empty_networks_count_and_subsets_apply(run):
 
 
 def test_undirected_ties_and_no_node_table(run):
-    with pytest.warns(match="isolates and networks without ties are unknown"):
-        tables = run(TIES.replace("x,b,a\n", ""), nodes=None, directed=False, models="edges")
+    options = {"nodes": None, "directed": False, "models": "edges"}
+    with pytest.raises(InputError, match="`nodes`, or set `no_isolates: true`"):
+        run(TIES.replace("x,b,a\n", ""), **options)
+    tables = run(TIES.replace("x,b,a\n", ""), no_isolates=True, **options)
     assert tables["coefficients"]["estimate"].item() == pytest.approx(np.log(3))
+
+
+def test_a_list_with_each_tie_once_is_not_taken_as_directed(run):
+    ties, nodes = (
+        Path(__file__).with_name(f"undirected_{name}.csv").read_text() for name in ("ties", "nodes")
+    )
+    with pytest.raises(InputError, match="Set `directed: false`"):
+        run(ties, nodes, models="edges")
+    tables = run(ties, nodes, models=["edges", "edges + triangle"], directed=False)
+    estimates = tables["coefficients"]["estimate"]
+    assert estimates["edges", "edges"] == pytest.approx(-1.112, abs=5e-4)
+    assert estimates["edges + triangle", "triangle"] == pytest.approx(-0.01, abs=5e-3)
 
 
 def test_a_model_without_an_mle_stands_beside_the_others(run):

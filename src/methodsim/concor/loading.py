@@ -96,7 +96,9 @@ def _sheets(options: Options) -> Iterator[tuple[str, Sheet]]:
 def _read(sheet: Sheet, name: str, options: Options) -> tuple[dict[str, Network], list[str]]:
     if is_edge_list(sheet, options) or options.relation:
         column = options.relation or ("relation" if sheet.has("relation") else None)
-        networks, notes = read_edge_list(sheet, options, column, "relation")
+        networks, notes = read_edge_list(
+            sheet, options, column, "relation", intended=options.relations
+        )
         return networks if column else {name: networks.popitem()[1]}, notes
     if len(sheet.names) > 1 and not sheet.is_numeric(1):
         raise InputError(
@@ -106,7 +108,7 @@ def _read(sheet: Sheet, name: str, options: Options) -> tuple[dict[str, Network]
     if options.nodes or options.weight:
         raise InputError(f"{sheet.path} is a matrix; `nodes` and `weight` are for edge lists.")
     network = read_matrix(sheet)
-    if not options.directed and len(uneven := np.argwhere(network.matrix != network.matrix.T)):
+    if options.directed is False and len(uneven := np.argwhere(network.matrix != network.matrix.T)):
         a, b = (network.nodes[i] for i in uneven[0])
         raise InputError(
             f"{sheet.path}: `directed` is false, but the tie from {a!r} to {b!r} differs from "

@@ -1,6 +1,5 @@
 """Exact ERGMs of a user's networks: several models side by side."""
 
-import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from methodsim.core.settings import Settings, validate
 from methodsim.ergm.inference.resampling import MAX_RESAMPLES
 from methodsim.ergm.terms.formula import parse
 from methodsim.reading import read_sheet
-from methodsim.reading.networks import NetworkOptions, read_edge_list
+from methodsim.reading.networks import Attribute, NetworkOptions, read_edge_list
 from methodsim.reporting.parts import Note, Part, Plot, Table
 from methodsim.stats.networks import Network
 
@@ -38,6 +37,10 @@ class Options(NetworkOptions):
     data: DataFile = Field(description="The edge list: a row per tie, with its network.")
     network: str | None = Field(
         "network", description="The column, in both files, that names the network; null if one."
+    )
+    no_isolates: bool = Field(
+        False,
+        description="States that every node of every network has a tie, so `nodes` is not needed.",
     )
     models: tuple[ModelOptions, ...] = Field(
         min_length=1,
@@ -92,27 +95,24 @@ def run(options: Options, seed: int) -> list[Part]:
 
 
 def _read(options: Options) -> tuple[dict[str, Network], list[str]]:
-    terms = list(parse(options.gof, options.directed)) if options.gof else []
+    if not (options.nodes or options.no_isolates):
+        raise InputError(
+            "an edge list leaves out isolates and networks without ties, and every estimate "
+            "depends on them. Give a table of all nodes as `nodes`, or set `no_isolates: true` if "
+            "there are none."
+        )
+    directed = options.directed is not False
+    terms = list(parse(options.gof, directed)) if options.gof else []
     for model in options.models:
         with _about(model.name):
-            terms += parse(model.terms, options.directed)
-    askers = {term.argument: term.name for term in terms if term.scope == "tie"}
+            terms += parse(model.terms, directed)
+    attributes = dict.fromkeys(
+        Attribute(t.argument, f"the term {t.name}({t.argument!r})", t.definition.takes != "number")
+        for t in terms
+        if t.scope == "tie"
+    )
     sheet = read_sheet(options.data, options)
-    try:
-        found = read_edge_list(sheet, options, options.network, "network", askers)
-    except InputError as error:
-        # The reader knows attributes, and not the terms that ask for them.
-        for name, term in askers.items():
-            if re.search(f"(no|no column|attribute) {re.escape(repr(name))}", str(error)):
-                raise InputError(f"{error} The term {term}({name!r}) needs it.") from None
-        raise
-    if not options.nodes:
-        warnings.warn(
-            "Without a node table (`nodes`), isolates and networks without ties are unknown. If "
-            "there are any, every estimate here is biased.",
-            stacklevel=2,
-        )
-    return found
+    return read_edge_list(sheet, options, options.network, "network", attributes)
 
 
 @contextmanager
@@ -208,7 +208,8 @@ def _networks(
     )
     used = {f"in {name}": pd.Series(fit.sample.sizes).value_counts() for name, fit in fits.items()}
     by_size = by_size.join(pd.DataFrame(used)).fillna(0).astype(int)
-    note = f"As read, with {'' if options.directed else 'un'}directed ties, and as each model used."
+    ties_are = "undirected" if options.directed is False else "directed"
+    note = f"As read, with {ties_are} ties, and as each model used."
     yield Table("networks", "Networks", by_size, note)
 
 

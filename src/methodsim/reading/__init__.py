@@ -1,4 +1,4 @@
-"""The one reader of users' files: CSV and TSV, Excel, SPSS and Parquet."""
+"""The one reader of users' files: text, Excel, SPSS, Stata, SAS, R and Parquet."""
 
 from methodsim.reading.formats import read_sheet
 from methodsim.reading.sheet import FileOptions, Sheet

@@ -1,33 +1,45 @@
 """From a file of any format to its header and columns."""
 
+import codecs
 import csv
-import datetime
 import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from methodsim.core.errors import InputError, listing, suggest
+from methodsim.reading.r_data import read_r
 from methodsim.reading.sheet import FileOptions, Sheet
 from methodsim.reading.spelling import is_number
+from methodsim.reading.typed import READSTAT, as_text, read_parquet, read_statistical
 
 MAX_BYTES = 500 * 2**20
 ROWS_AT_ONCE = 500  # few, or Python's garbage collector walks them again and again
 SAMPLE_ROWS = 200  # from which the separator and the header are told
 SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|sd|summe|gesamt|mittelwert):?")
+# What a text file may be in without `encoding`.
+UNNAMED = ("utf-8", "utf-16le", "utf-16be", "utf-32le", "utf-32be", "windows-1252")
 Line = tuple[int, list[str]]  # its number in the file, and its cells
+Merged = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, as row and column
 
 
 def read_sheet(path: str | Path, options: FileOptions | None = None) -> Sheet:
+    """Read a user's file, in the format that its ending names; any other ending means text.
+
+    Args:
+        path: The file, of at most `MAX_BYTES`.
+        options: What settles a file that can be read in several ways.
+
+    Returns:
+        Its columns, with notes for the report on what was skipped or assumed.
+    """
     path, options = Path(path), options or FileOptions()
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(f"{path} has {size / 2**20:,.0f} MB; the limit is {MAX_BYTES >> 20} MB.")
@@ -40,21 +52,43 @@ def read_sheet(path: str | Path, options: FileOptions | None = None) -> Sheet:
         raise InputError(f"{path} cannot be read as a {path.suffix} file: {error}") from error
 
 
-def _text(path: Path, options: FileOptions) -> Sheet:
-    from charset_normalizer import from_path
+def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
+    """The file's text, and the encoding in which it was read."""
+    from bs4 import UnicodeDammit
 
-    encodings = [options.encoding] if options.encoding else ["utf_8", "utf_16", "cp1252"]
-    text = from_path(path, cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise InputError(f"{path} is not text in {listing(encodings)}; set `encoding`.")
-    stream = io.StringIO(
-        normalize("NFC", str(text)), newline=""
-    )  # macOS writes ë as two characters
+    data = path.read_bytes()
+    if not data.removeprefix(codecs.BOM_UTF8):
+        raise InputError(f"{path} is empty.")
+    if encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff"), encoding
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(f"{path}: line {line} is not {encoding}; check `encoding`.") from None
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    if found.contains_replacement_characters or found.original_encoding not in UNNAMED:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; set `encoding`.")
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
+
+
+def _text(path: Path, options: FileOptions) -> Sheet:
+    text, encoding = _decoded(path, options.encoding)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(
+            f"{path}: line {line} has a NUL byte, so it is not text in {encoding}. Set `encoding`, "
+            f"or give the file the ending of its format: {listing(READERS, len(READERS))}."
+        )
+    stream = io.StringIO(normalize("NFC", text), newline="")  # macOS writes ë as two characters
     sample = list(islice((line for line in stream if line.strip()), SAMPLE_ROWS))
     separator = _separator(sample)
     stream.seek(0)
     reader = csv.reader(stream, delimiter=separator, skipinitialspace=separator != "\t")
-    return _from_lines(path, ((reader.line_num, cells) for cells in reader), options, separator)
+    sheet = _from_lines(path, ((reader.line_num, cells) for cells in reader), options, separator)
+    if not codecs.lookup(encoding).name.startswith("utf-8"):
+        advice = "" if options.encoding else " If its letters come out wrong, set `encoding`."
+        sheet.notes.insert(0, f"The text was read as {encoding}.{advice}")
+    return sheet
 
 
 def _separator(sample: list[str]) -> str:
@@ -80,55 +114,74 @@ def _workbook(path: Path, options: FileOptions) -> Sheet:
     merges = path.suffix.lower() != ".ods"  # which the library cannot tell us there
     sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in wanted]
     filled = [sheet for sheet in sheets if sheet.height]
-    if len(filled) > 1:
-        names = listing(sheet.name for sheet in filled)
+    # A sheet of one column beside a table holds remarks, such as a "Read me".
+    tables = [sheet for sheet in filled if sheet.width > 1] or filled
+    if len(tables) > 1:
+        names = listing(sheet.name for sheet in tables)
         raise InputError(f"{path} has several sheets ({names}); set `sheet`.")
     if not filled:
         raise InputError(f"{path} is empty.")
-    rows = filled[0].to_python(skip_empty_area=False)
-    # A label merged down over several rows, such as a block's name, belongs to each of them.
-    for (top, left), (bottom, right) in (merges and filled[0].merged_cell_ranges) or []:
-        if left == right and top < len(rows) and left < len(rows[top]):
-            for row in rows[top : bottom + 1]:
-                row[left] = rows[top][left]
-    return _from_lines(path, enumerate((list(map(_cell, row)) for row in rows), 1), options, "")
+    rows = [list(map(as_text, row)) for row in tables[0].to_python(skip_empty_area=False)]
+    merged = (merges and tables[0].merged_cell_ranges) or []
+    found = _from_lines(path, _unmerged(rows, merged, options), options, "")
+    if len(filled) > 1:
+        found.notes.append(f"The sheet {tables[0].name!r} was read; the others have one column.")
+    return found
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return value.isoformat() if isinstance(value, datetime.date) else normalize("NFC", str(value))
+def _unmerged(rows: list[list[str]], merged: list[Merged], options: FileOptions) -> list[Line]:
+    """The rows of a sheet that has merged cells.
+
+    A label merged down, such as a block's name, belongs to each of its rows. A header merged down
+    makes one header of its rows, in which each column has its lowest name.
+    """
+    lines = list(enumerate(rows, 1))
+    merged = [cell for cell in merged if cell[0][0] < len(rows) and cell[0][1] < len(rows[0])]
+    tall = [(top, bottom, left) for (top, left), (bottom, right) in merged if left == right]
+    if not tall:
+        return lines
+    header = _tall_header(lines, tall, options)
+    for top, bottom, column in tall:
+        for row in rows[top : bottom + 1]:
+            row[column] = rows[top][column]
+    if not header:
+        return lines
+    stacked = zip(*(rows[row] for row in header), strict=True)
+    names = [next(filter(str.strip, reversed(cells)), "") for cells in stacked]
+    # "Before" and "After" may each stand over the same names, which then need them.
+    repeated = {name for name in names if name and names.count(name) > 1}
+    for (top, left), (_, right) in merged:
+        for column in range(left, min(right + 1, len(names))):
+            if top == header[0] and left < right and names[column] in repeated:
+                names[column] = f"{rows[top][left]} {names[column]}"
+    number = options.header_row or header[-1] + 1
+    return [*lines[: header[0]], (number, names), *lines[header[-1] + 1 :]]
 
 
-def _spss(path: Path, options: FileOptions) -> Sheet:
-    import pyreadstat
+def _tall_header(
+    lines: list[Line], tall: list[tuple[int, int, int]], options: FileOptions
+) -> range:
+    """The rows of a header that has cells merged down; none if those all lie in the data."""
+    top, bottom = min(tall, key=lambda cell: (cell[0], -cell[1]))[:2]
+    if options.header_row:
+        return range(top, bottom + 1) if top < options.header_row <= bottom + 1 else range(0)
+    width = max(_count(cells) for _, cells in lines[:SAMPLE_ROWS])
+    below_a_header = any(2 * _count(cells) > width for _, cells in lines[:top])
+    has_numbers = [any(map(is_number, cells)) for _, cells in lines[top : bottom + 2]]
+    above_the_numbers = has_numbers[-1] and not any(has_numbers[:-1])
+    return range(top, bottom + 1) if above_the_numbers or not below_a_header else range(0)
 
-    # By default it gives codes rather than their labels, and declared missing values as NaN.
-    return _from_frame(path, pyreadstat.read_sav(path)[0], options)
+
+def _count(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
-def _parquet(path: Path, options: FileOptions) -> Sheet:
-    frame = pd.read_parquet(path)
-    counts_rows = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
-    return _from_frame(path, frame if counts_rows else frame.reset_index(), options)
-
-
-def _from_frame(path: Path, frame: pd.DataFrame, options: FileOptions) -> Sheet:
-    frame = frame.reset_index(drop=True).replace("", None).dropna(how="all")
-    columns = [
-        pa.array(column.astype(float))
-        if pd.api.types.is_numeric_dtype(column)
-        else pc.utf8_trim_whitespace(pa.array(column.map(_cell, na_action="ignore"), pa.string()))
-        for _, column in frame.astype(
-            dict.fromkeys(frame.select_dtypes("category"), object)
-        ).items()
-    ]
-    names = [_cell(name).strip() for name in frame.columns]
-    return Sheet(path, names, columns, frame.index.to_numpy() + 1, options)
+def _filled(lines: Iterable[Line]) -> Iterator[Line]:
+    return ((number, cells) for number, cells in lines if "".join(cells).strip())
 
 
 def _from_lines(path: Path, lines: Iterable[Line], options: FileOptions, separator: str) -> Sheet:
-    filled = ((number, cells) for number, cells in lines if "".join(cells).strip())
+    filled = _filled(lines)
     sample = list(islice(filled, SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{path} is empty.")
@@ -226,6 +279,7 @@ def _body(path: Path, lines: Iterable[Line], width: int, notes: list[str]) -> It
 
 READERS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _workbook),
-    **dict.fromkeys((".sav", ".zsav"), _spss),
-    ".parquet": _parquet,
+    **dict.fromkeys(READSTAT, read_statistical),
+    **dict.fromkeys((".rds", ".rdata", ".rda"), read_r),
+    ".parquet": read_parquet,
 }

@@ -1,9 +1,11 @@
 """Networks from users' files: an edge list with a node table, or a labelled adjacency matrix."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,9 @@ from pydantic import Field
 
 from methodsim.core.analysis import DataFile
 from methodsim.core.errors import InputError, listing, suggest
+from methodsim.reading import direction
 from methodsim.reading.formats import read_sheet
-from methodsim.reading.sheet import FileOptions, Sheet
+from methodsim.reading.sheet import FileOptions, Sheet, twins
 from methodsim.stats.networks import MAX_NODES, Network, as_network, check_size
 
 # The columns that are looked for when the options name none.
@@ -20,6 +23,7 @@ SENDERS = ("from", "sender", "source", "ego", "tail")
 RECEIVERS = ("to", "receiver", "target", "alter", "head")
 WEIGHTS = ("weight", "value")
 NODES = ("node", "id", "name")
+RARE = 5  # a relation may be a slip for one that has this many times its ties
 
 
 class NetworkOptions(FileOptions):
@@ -29,7 +33,13 @@ class NetworkOptions(FileOptions):
         None, description="A table with a row per node, so that isolates are kept."
     )
     nodes_sheet: str | None = Field(None, description="The node table's sheet in its workbook.")
-    directed: bool = Field(True, description="If false, a row of the edge list ties both ways.")
+    directed: bool | None = Field(
+        None,
+        description=(
+            "If false, a row of the edge list ties both ways. By default true, but it must be "
+            "given if the list looks undirected."
+        ),
+    )
     sender: str | None = Field(
         None, description=f"The edge list's column of senders; by default {listing(SENDERS)}."
     )
@@ -42,6 +52,14 @@ class NetworkOptions(FileOptions):
     node: str | None = Field(
         None, description=f"The node table's column of names; by default {listing(NODES)}."
     )
+
+
+class Attribute(NamedTuple):
+    """A column of the node table that an analysis needs."""
+
+    name: str
+    asker: str  # for messages, such as "the term nodematch('sex')"
+    is_category: bool = False
 
 
 def read_matrix(sheet: Sheet) -> Network:
@@ -68,18 +86,24 @@ def read_edge_list(
     options: NetworkOptions,
     group: str | None,
     kind: Literal["network", "relation"],
-    attributes: Iterable[str] = (),
+    attributes: Iterable[Attribute] = (),
+    intended: Collection[str] = (),
 ) -> tuple[dict[str, Network], list[str]]:
     """A network for each label in the column `group`, and notes for the report.
 
     Each "network" has nodes of its own, so the node table has the column `group` too, and a
     self-tie is an error. All "relations" share their nodes, and keep self-ties. Without `group`
     there is one, named after the file. `attributes` are columns of the node table, which must be
-    complete. Networks and nodes keep the order of the node table, or else of the edge list.
+    complete. A rare relation that is spelled nearly like a common one is an error, unless it is
+    among the `intended`. Networks and nodes keep the order of the node table, or else of the edge
+    list. Each network says whether it is `directed`.
     """
     ties, notes = _ties(sheet, options, group)
     ties["owner"] = ties["group"] if kind == "network" else ""
-    _check_ties(ties, sheet.path, kind, options.directed)
+    directed = options.directed is not False
+    _check_ties(ties, sheet.path, kind, directed)
+    if kind == "relation":
+        _check_relations(ties["group"], sheet.path, intended)
     attributes = list(attributes)
     if options.nodes:
         where = {"sheet": options.nodes_sheet, "header_row": None}
@@ -88,9 +112,9 @@ def read_edge_list(
         nodes = _listed_nodes(table, options, group if kind == "network" else None)
         if kind == "network" and group is None:
             nodes["owner"] = sheet.path.stem
-        values = {name: _attribute(table, name, nodes) for name in attributes}
+        values = {each.name: _attribute(table, each, nodes) for each in attributes}
     elif attributes:
-        raise InputError(f"the attribute {attributes[0]!r} needs a node table. Set `nodes`.")
+        raise InputError(f"{attributes[0].asker} needs a node table. Set `nodes`.")
     else:
         nodes, values = _tied_nodes(ties, sheet.path, options), {}
         notes.append("There is no node table (`nodes`), so only nodes in the edge list are known.")
@@ -101,15 +125,19 @@ def read_edge_list(
     groups = (nodes["owner"] if kind == "network" else ties["group"]).unique()
     owned = {name: members[name if kind == "network" else ""] for name in groups}
     _check_room(owned, sheet.path, kind)
+    if options.directed is None:
+        sizes = {name: len(own) for name, own in owned.items()}
+        listed = ends if options.nodes else None
+        notes += direction.check(ties, sizes, listed, sheet.path, kind == "network")
     names, weights = nodes["node"].to_numpy(), ties["weight"].to_numpy()
     networks = {}
     for name, own in owned.items():
         matrix, at = np.zeros((len(own), len(own))), rows.get(name, [])
         matrix[ends[0][at], ends[1][at]] = weights[at]
-        if not options.directed:
+        if not directed:
             matrix[ends[1][at], ends[0][at]] = weights[at]
         given = {key: column[own] for key, column in values.items()}
-        networks[name] = Network(matrix, names[own].tolist(), given, options.directed)
+        networks[name] = Network(matrix, names[own].tolist(), given, directed)
     return networks, notes
 
 
@@ -159,8 +187,9 @@ def _ties(
 
 def _check_ties(ties: pd.DataFrame, path: Path, kind: str, directed: bool) -> None:
     a, b = ties["sender"], ties["receiver"]
-    pairs = [a, b] if directed else [a.where(a < b, b), b.where(a < b, a)]
-    once = "" if directed else " (an undirected tie is listed once)"
+    ordered = directed or direction.all_returned(ties)
+    pairs = [a, b] if ordered else [a.where(a < b, b), b.where(a < b, a)]
+    once = "" if ordered else " (undirected ties are listed once, or all both ways)"
     faults = {
         "has no value": ties["weight"].isna(),
         "is a self-tie": (a == b) & (ties["weight"] != 0) & (kind == "network"),
@@ -175,6 +204,24 @@ def _check_ties(ties: pd.DataFrame, path: Path, kind: str, directed: bool) -> No
             )
 
 
+def _check_relations(relations: pd.Series, path: Path, intended: Collection[str]) -> None:
+    """A slip in a relation's name would take its tie away, and make a relation of it."""
+    counts = relations.value_counts()
+    for name, count in counts.items():
+        digits = re.findall(r"\d+", name)  # wave1 is no slip for wave2
+        common = [
+            n for n in counts.index[counts >= RARE * count] if re.findall(r"\d+", n) == digits
+        ]
+        near = get_close_matches(name, common, 1, 0.8)
+        near += [other for other in common if sorted(other) == sorted(name)]
+        if near and name not in intended:
+            raise InputError(
+                f"{path}, line {(relations == name).idxmax()}: the relation {name!r} has "
+                f"{count} tie(s), and {near[0]!r} has {counts[near[0]]:,}. Correct it, or list "
+                "both under `relations`."
+            )
+
+
 def _listed_nodes(table: Sheet, options: NetworkOptions, group: str | None) -> pd.DataFrame:
     names = _names(table, _required(table, options.node, NODES, "node"), "node")
     nodes = pd.DataFrame({"owner": _names(table, group, group) if group else "", "node": names})
@@ -185,28 +232,41 @@ def _listed_nodes(table: Sheet, options: NetworkOptions, group: str | None) -> p
 
 def _node_at(table: Sheet, nodes: pd.DataFrame, line: int) -> str:
     owner, node = nodes.loc[line]
-    return f"{table.path}, line {line}: node {node!r}" + f" of network {owner!r}" * bool(owner)
+    return f"{table.path}, line {line}: node {node!r}" + (f" of network {owner!r}" if owner else "")
 
 
-def _attribute(table: Sheet, name: str, nodes: pd.DataFrame) -> np.ndarray:
-    values = table.values(name)
-    if values.isna().any():
-        raise InputError(f"{_node_at(table, nodes, values.isna().idxmax())} has no {name!r}.")
+def _attribute(table: Sheet, attribute: Attribute, nodes: pd.DataFrame) -> np.ndarray:
+    name, asker, is_category = attribute
+    try:
+        values = table.values(name)
+        if values.isna().any():
+            raise InputError(f"{_node_at(table, nodes, values.isna().idxmax())} has no {name!r}.")
+        if is_category and table.is_numeric(name):
+            _check_codes(table, table.labels(name), values)
+    except InputError as error:
+        raise InputError(f"{error} {asker[0].upper()}{asker[1:]} needs it.") from None
     return values.to_numpy()
+
+
+def _check_codes(table: Sheet, labels: pd.Series, numbers: pd.Series) -> None:
+    """The classes 1.1 and 1.10 must not become one for being the same number."""
+    usual = labels.groupby(numbers).transform("first")
+    if (other := labels != usual).any():
+        line = other.idxmax()
+        raise InputError(
+            f"{table.path}, line {line}, column {labels.name!r}: are {labels[line]!r} and "
+            f"{usual[line]!r} one category or two? Spell them alike, or add a letter to each code."
+        )
 
 
 def _tied_nodes(ties: pd.DataFrame, path: Path, options: NetworkOptions) -> pd.DataFrame:
     names = ties[["sender", "receiver"]].to_numpy().ravel()
     owners = ties["owner"].to_numpy().repeat(2)
-    nodes = pd.DataFrame({"owner": owners, "node": names}, dtype="str").drop_duplicates()
+    nodes = pd.DataFrame({"owner": owners, "node": names}, ties.index.repeat(2), dtype="str")
     # The reader compares spellings within a column; here two columns meet.
-    folded = nodes.assign(node=nodes["node"].str.casefold())
-    if not options.case_sensitive and (twins := folded.duplicated(keep=False)).any():
-        raise InputError(
-            f"{path}: some nodes differ only in case ({listing(nodes['node'][twins])}). "
-            "Spell them alike, or set `case_sensitive`."
-        )
-    return nodes
+    if not options.case_sensitive and (found := twins(nodes["node"])):
+        raise InputError(f"{path}, line {found[0]}: the nodes {found[1]}")
+    return nodes.drop_duplicates().reset_index(drop=True)
 
 
 def _places(ties: pd.DataFrame, end: str, nodes: pd.DataFrame, path: Path, kind: str) -> np.ndarray:

@@ -13,15 +13,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from methodsim.core.errors import InputError, suggest
 from methodsim.core.settings import Settings
 from methodsim.reading import spelling
+from methodsim.reading.dates import as_dates
 
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "#N/A", "#NULL!", "."]
 # Among numbers these are gaps too; among labels they may be names.
 MISSING_NUMBER = ["na", "Na", "nan", "NAN", "null", "NULL", "None"]
+LARGEST_EXACT = 2**53  # past it, floats skip whole numbers
+# What a spreadsheet or a float leaves of a long identifier.
+ROUNDED = r"\d[.,]\d{3,}[eE]\+(?:1[1-9]|[2-9]\d)"
 
 
 class FileOptions(Settings):
@@ -30,14 +34,27 @@ class FileOptions(Settings):
     missing: tuple[float | str, ...] = Field(
         (), description="Codes for a missing value, besides empty cells and NA."
     )
-    sheet: str | None = Field(None, description="The sheet of a workbook that has several.")
+    sheet: str | None = Field(
+        None, description="The sheet of a workbook, or table of an R workspace, that has several."
+    )
     header_row: int | None = Field(None, ge=1, description="The header's line; found unless given.")
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark; found unless given."
     )
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
     encoding: str | None = Field(None, description="For text not in UTF-8, UTF-16 or Windows-1252.")
-    case_sensitive: bool = Field(False, description="Allow labels that differ only in case.")
+    case_sensitive: bool = Field(
+        False, description="Allow labels that differ only in case or in closing punctuation."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("there is no such encoding; write it like cp1250 or gbk") from None
+        return encoding
 
 
 @dataclass(frozen=True)
@@ -49,11 +66,11 @@ class Sheet:
 
     path: Path
     names: list[str]  # "" for a column without a header
-    columns: list[pa.Array]  # text, or floats if the format has types
+    columns: list[pa.Array]  # text, or numbers if the format has types
     lines: np.ndarray
     options: FileOptions
     separator: str = ""
-    notes: list[str] = field(default_factory=list)  # what was skipped, for the report
+    notes: list[str] = field(default_factory=list)  # what was skipped or assumed, for the report
 
     def position(self, name: str | int) -> int:
         if isinstance(name, int):
@@ -74,6 +91,7 @@ class Sheet:
         cells = self._cells(name, MISSING + MISSING_NUMBER)
         if pa.types.is_string(cells.type):
             cells = self._parse(name, cells)
+        cells = cells.cast(pa.float64(), safe=False)
         values = self._series(name, cells.to_numpy(zero_copy_only=False))
         if (infinite := np.isinf(values)).any():
             raise InputError(f"{self._place(name, infinite.argmax())}: the value is infinite.")
@@ -87,20 +105,29 @@ class Sheet:
         distinct = text.dropna().drop_duplicates()
         text = text.map(dict(zip(distinct, (" ".join(t.split()) for t in distinct), strict=True)))
         distinct = text.dropna().drop_duplicates().astype("str")
-        folded = distinct.map(_fold)
-        if not self.options.case_sensitive and folded.duplicated().any():
-            twins = distinct[folded == folded[folded.duplicated()].iloc[0]]
+        if (rounded := distinct.str.fullmatch(ROUNDED)).any():
             raise InputError(
-                f"{self._place(name, text.index.get_loc(twins.index[1]))}: {twins.iloc[1]!r} and "
-                f"{twins.iloc[0]!r} differ only in case. Spell them alike, or set `case_sensitive`."
+                f"{self._place(name, text.index.get_loc(rounded.idxmax()))}: "
+                f"{distinct[rounded].iloc[0]!r} is an identifier that has lost digits. Save the "
+                "column as text, from its source."
             )
+        if not self.options.case_sensitive and (found := twins(text)):
+            line, fault = found
+            raise InputError(f"{self._place(name, text.index.get_loc(line))}: {fault}")
         return text.astype("str")
 
     def is_numeric(self, name: str | int) -> bool:
-        """Whether most of the column is numbers, so that a word in it is a stray."""
+        """Whether most of the column is numbers, so that a word in it is a stray.
+
+        Whole numbers that are too long for a float are identifiers, and not numbers.
+        """
         cells = self._cells(name, MISSING + MISSING_NUMBER).drop_null()
-        if not pa.types.is_string(cells.type) or not len(cells):
+        if pa.types.is_floating(cells.type) or not len(cells):
             return True
+        cells = cells.cast(pa.string())
+        longest = pc.max(pc.binary_length(cells)).as_py()
+        if longest > 15 and pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py():
+            return False
         numeric = pc.or_(spelling.numeric(cells, "."), spelling.numeric(cells, ","))
         return 2 * pc.sum(numeric).as_py() > len(cells)
 
@@ -109,14 +136,8 @@ class Sheet:
         if self.is_numeric(name):
             return self.numbers(name)
         text = self.labels(name)
-        distinct = pd.Index(text.dropna().unique())
-        readings = spelling.date_readings(distinct, self.options.day_first)
-        if len(readings) > 1:
-            raise InputError(
-                f"{self.path}, column {text.name!r}: dates such as {distinct[0]!r} can be read day "
-                "first or month first. Set `day_first`."
-            )
-        return text.map(pd.Series(readings[0], distinct)) if readings else text
+        dates = as_dates(text, self.options.day_first, self.path)
+        return text if dates is None else dates
 
     def frame(self, names: Iterable[str | int]) -> pd.DataFrame:
         """`numbers` of several columns."""
@@ -126,6 +147,11 @@ class Sheet:
         cells = self.columns[self.position(name)]
         if not (as_text or pa.types.is_string(cells.type)):
             return cells
+        if pa.types.is_floating(cells.type):
+            numbers = cells.to_pylist()
+            cells = pa.array(
+                [None if x is None else number_as_text(x) for x in numbers], pa.string()
+            )
         cells = cells.cast(pa.string())
         words = [code for code in self.options.missing if isinstance(code, str)]
         return pc.if_else(pc.is_in(cells, pa.array(missing + words)), None, cells)
@@ -178,6 +204,25 @@ class Sheet:
         return (
             f"{self.path}, line {self.lines[row]}, column {self.names[position] or position + 1!r}"
         )
+
+
+def number_as_text(number: float) -> str:
+    """A whole number with all its digits, unless the float may have lost some."""
+    if abs(number) >= LARGEST_EXACT:
+        return f"{number:.16e}"
+    return str(int(number)) if number.is_integer() else str(number)
+
+
+def twins(labels: pd.Series) -> tuple[int, str] | None:
+    """The first line of a label that looks like a slip for a commoner one, and what to do."""
+    counts = labels.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    folded = counts.index.map(lambda label: _fold(label).rstrip(" .,;:"))
+    if not (again := folded.duplicated()).any():
+        return None
+    usual, slip = counts.index[folded == folded[again][0]][:2]
+    how = "case" if _fold(usual) == _fold(slip) else "punctuation"
+    fault = f"{slip!r} and {usual!r} differ only in {how}."
+    return (labels == slip).idxmax(), f"{fault} Spell them alike, or set `case_sensitive`."
 
 
 def _fold(name: str) -> str:
