@@ -9,6 +9,7 @@ from sklearn.covariance import graphical_lasso
 from support import REFERENCE, reference_cases
 
 from methodsim import FitError, InputError, ega
+from methodsim.ega.correlations import to_unit_diagonal
 from methodsim.ega.network import selection
 from methodsim.ega.network.kernels import best_networks
 from methodsim.stats.partitions import adjusted_rand_index
@@ -78,6 +79,15 @@ def test_hard_matrices_give_the_best_of_every_penalty_solved_alone(simulated, de
         deviance = n * ((R * K).sum() - np.linalg.slogdet(K)[1])
         ebics.append(deviance + np.count_nonzero(weights) / 2 * np.log(n))
     assert result.penalty == pytest.approx(selection.GRID[np.argmin(ebics)] * largest)
+
+
+def test_a_long_scale_in_a_large_sample_converges(simulated):
+    R = simulated(N=20_000, factors=1, items=60).corr().to_numpy()
+    result = ega.fit(R, n=20_000)
+    partial = np.eye(60) - result.network.to_numpy()
+    W = to_unit_diagonal(np.linalg.inv(partial))
+    assert np.abs(W - R).max() == pytest.approx(result.penalty, rel=1e-3)  # as at an optimum
+    assert result.n_dimensions == 1
 
 
 def test_no_convergence_is_an_error():

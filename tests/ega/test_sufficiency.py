@@ -7,7 +7,7 @@ from methodsim import ega
 from methodsim.ega.correlations import sample_of
 from methodsim.ega.items import as_items
 from methodsim.ega.simulation import draw_items
-from methodsim.ega.sufficiency.check import Evidence
+from methodsim.ega.sufficiency.check import Evidence, sufficient
 from methodsim.ega.sufficiency.margins import margins_of
 
 
@@ -44,6 +44,7 @@ def test_clear_data_get_eganets_network_and_partition(simulated, design):
 def test_clear_data_need_no_draws(simulated, monkeypatch):
     monkeypatch.delattr(Evidence, "null_sizes")
     assert "reject both" in ega.fit(simulated(categories=5)).summary()
+    assert ega.fit(simulated(factors=1, items=8)).decided_by == "louvain"
 
 
 def test_a_matrix_is_checked_too(simulated):
@@ -54,8 +55,9 @@ def test_a_matrix_is_checked_too(simulated):
 
 def test_a_single_factor_leaves_out_the_items_that_do_not_load():
     matrix = np.eye(12)
-    matrix[:3, :3] = 0.4 + 0.6 * np.eye(3)
-    assert ega.fit(matrix, n=300).membership.fillna(0).tolist() == [1] * 3 + [0] * 9
+    matrix[:5, :5] = 0.4 + 0.6 * np.eye(5)
+    labels = sufficient(sample_of(matrix, 300, "auto", robust=True), found=2)
+    assert labels.tolist() == [1] * 5 + [0] * 7
 
 
 @pytest.mark.parametrize(
@@ -138,4 +140,4 @@ def test_the_leading_eigenvector_check(simulated):
 
 def test_three_items_are_never_more_than_one_dimension():
     matrix = pd.DataFrame([[1, 0.4, 0.4], [0.4, 1, -0.3], [0.4, -0.3, 1]])
-    assert ega.fit(matrix, n=1000).decided_by == "sufficiency"
+    assert sufficient(sample_of(matrix, 1000, "auto", robust=True), found=0).max() == 1

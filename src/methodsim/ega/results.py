@@ -116,6 +116,8 @@ class Fit(Structure):
     def _reason(self) -> str:
         if self.check != "sufficiency" or self.decided_by == "sufficiency":
             return super()._reason()
+        if self.n_dimensions == 1:
+            return f"The data reject that the items are unrelated. {super()._reason()}"
         return f"The data reject both no factor and a single one. {super()._reason()}"
 
     def _comparison(self) -> Iterator[str]:

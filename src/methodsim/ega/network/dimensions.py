@@ -16,25 +16,17 @@ WALK_STEPS = 4
 
 
 def find_dimensions(
-    network: np.ndarray, matrix: np.ndarray, check: Check, sufficient: np.ndarray | None = None
+    network: np.ndarray, matrix: np.ndarray, check: Check
 ) -> tuple[np.ndarray, str]:
-    """Each item's dimension, and the step that decided: a check's name, or "walktrap".
-
-    `sufficient` marks the items of a single factor, or no item, if the data do not reject so few.
-    Where Louvain finds one dimension too, its items are taken, which keeps EGAnet's partition.
-    """
-    if sufficient is not None and not sufficient.any():
-        return np.zeros(len(network), int), "sufficiency"
-    if network.any():
-        by_eigenvector = check == "leading_eigenvector"
-        labels = _leading_eigenvector(matrix) if by_eigenvector else _louvain(matrix)
-        if labels.max() == 1:
-            step = "leading_eigenvector" if by_eigenvector else "louvain"
-            return labels, step if sufficient is None else "sufficiency"
-    if sufficient is not None:
-        return sufficient.astype(int), "sufficiency"
+    """Each item's dimension by EGAnet's steps, and the name of the one that decided."""
     if not network.any():
         return np.zeros(len(network), int), "walktrap"
+    if check == "leading_eigenvector":
+        labels, step = _leading_eigenvector(matrix), "leading_eigenvector"
+    else:
+        labels, step = _louvain(matrix), "louvain"
+    if labels.max() == 1:
+        return labels, step
     graph, weights = weighted_graph(network)
     tree = graph.community_walktrap(weights, steps=WALK_STEPS)
     return _numbered(tree.as_clustering().membership), "walktrap"

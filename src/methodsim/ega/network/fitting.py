@@ -58,8 +58,10 @@ def is_robust(check: Check) -> bool:
 def estimate(sample: Sample, gamma: float | None, check: Check) -> tuple[Network, np.ndarray, str]:
     """The network, each item's dimension, and the step that decided."""
     network = select_network(sample.matrix, sample.effective_n, gamma)
-    members = sufficient(sample) if check == "sufficiency" else None
-    return network, *find_dimensions(network.weights, sample.matrix, check, members)
+    labels, step = find_dimensions(network.weights, sample.matrix, check)
+    if check == "sufficiency" and (fewer := sufficient(sample, labels.max())) is not None:
+        return network, fewer, "sufficiency"
+    return network, labels, step
 
 
 def fit_sample(sample: Sample, gamma: float | None, check: Check) -> Fit:

@@ -13,6 +13,7 @@ from methodsim.stats.compiled import kernel
 TOLERANCE = 1e-7  # the largest change of an entry of W or B in a whole sweep
 ROUGH = 1e-5  # the same, while it is open whether a network can have the lowest EBIC
 MOST_SWEEPS = 2000
+PATIENCE = 100  # sweeps, after which the regressions are solved far more exactly
 MOST_PASSES = 10_000
 
 
@@ -23,11 +24,14 @@ def _solve(
     """Block coordinate descent in place; whether it converged.
 
     A regression is left once its steps are `slack` times its first, since W is still moving.
+    With many items of one factor, what that leaves undone can keep W circling for ever.
     """
     p = len(R)
     w = np.empty(p)
-    for _ in range(MOST_SWEEPS):
-        change = 0.0
+    for sweep in range(MOST_SWEEPS):
+        change, least = 0.0, tolerance
+        if sweep >= PATIENCE:
+            slack, least = 0.0, tolerance / p
         for j in range(p):
             for i in range(p):
                 w[i] = 0.0
@@ -36,7 +40,7 @@ def _solve(
                 if slope != 0:
                     for i in range(p):
                         w[i] += slope * W[k, i]
-            enough = tolerance
+            enough = least
             for turn in range(MOST_PASSES):
                 largest = 0.0
                 for k in range(p):

@@ -81,7 +81,7 @@ def bootstrap_of(
     by_sufficiency = original.decided_by == "sufficiency"
     replicates, tests = Replicates(sample, method, is_robust(check)), None
     if replicates.evidence:
-        kept = original.n_dimensions if by_sufficiency else None
+        kept = original.n_dimensions if by_sufficiency or original.n_dimensions == 1 else None
         tests = ReplicateCheck(replicates.evidence, kept)
 
     weights, labels = np.empty((n, len(pairs[0])), np.float32), list[np.ndarray]()
@@ -95,8 +95,9 @@ def bootstrap_of(
             failures[str(error)] += 1
             continue
         weights[len(labels)] = network[pairs]
-        members = tests.sufficient(evidence) if tests and evidence else None
-        labels.append(align(find_dimensions(network, matrix, check, members)[0], target))
+        found, _ = find_dimensions(network, matrix, check)
+        fewer = tests.sufficient(evidence, found.max()) if tests and evidence else None
+        labels.append(align(found if fewer is None else fewer, target))
     if failures:
         cause = f"most often because {failures.most_common(1)[0][0]}"
         if not labels:
@@ -107,10 +108,12 @@ def bootstrap_of(
     typical = np.zeros_like(sample.matrix)
     typical[pairs] = np.median(weights[: len(labels)], axis=0, overwrite_input=True)
     typical = typical + typical.T
-    found = find_dimensions(typical, sample.matrix, check, target > 0 if by_sufficiency else None)
+    found, step = find_dimensions(typical, sample.matrix, check)
+    if by_sufficiency:  # as in EGAnet, the typical network's check is that of the sample
+        found, step = target, "sufficiency"
     return Bootstrap(
         original=original,
-        typical=Structure(**structure_of(typical, *found, sample)),
+        typical=Structure(**structure_of(typical, found, step, sample)),
         method=method,
         n=n,
         n_failed=failures.total(),

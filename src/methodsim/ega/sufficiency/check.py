@@ -36,7 +36,7 @@ class Departure(NamedTuple):
 
     size: float
     loadings: np.ndarray
-    members: np.ndarray  # the items that load on the model's factor
+    labels: np.ndarray  # 1 for the items that load on the model's factor, and else 0
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Evidence:
         residuals = self.matrix * np.sqrt(self.shared)
         np.fill_diagonal(residuals, 0)
         p = len(residuals)
-        return Departure(_size(residuals), np.zeros(p), np.zeros(p, bool))
+        return Departure(_size(residuals), np.zeros(p), np.zeros(p, int))
 
     @cached_property
     def one_factor(self) -> Departure:
@@ -77,7 +77,7 @@ class Evidence:
         # Three items have as many loadings as correlations, which leaves nothing to test.
         size = _size(residuals) if len(loadings) > 3 else 0.0
         least = min(LOADS, np.sort(np.abs(z))[-2])  # a factor has at least two items
-        return Departure(size, loadings, np.abs(z) >= least)
+        return Departure(size, loadings, (np.abs(z) >= least).astype(int))
 
     def departure(self, factors: int) -> Departure:
         return self.one_factor if factors else self.no_factor
@@ -137,45 +137,49 @@ class Evidence:
             yield margins.correlations(margins.codes_like(normal))
 
 
-def sufficient(sample: Sample) -> np.ndarray | None:
-    """The items of the one factor that suffices, which are none if no factor does; else None."""
+def sufficient(sample: Sample, found: int) -> np.ndarray | None:
+    """Labels in place of the `found` dimensions, if no factor or a single one suffices."""
+    models = _rivals(found)
     if sample.items and sample.n >= 2 * GLANCE:
         with suppress(InputError):  # an item may be constant on these rows
             some = Items.of(sample.names, sample.items.values[:, :: sample.n // GLANCE])
-            if Evidence.of_items(some).clearly_rejects(1):
+            if Evidence.of_items(some).clearly_rejects(models[-1]):
                 return None
     evidence = Evidence.of(sample)
-    if evidence.clearly_rejects(1):
+    if evidence.clearly_rejects(models[-1]):
         return None
-    for factors in (0, 1):
+    for factors in models:
         if not evidence.rejects(factors):
-            return evidence.departure(factors).members
+            return evidence.departure(factors).labels
     return None
 
 
 class ReplicateCheck:
     """`sufficient` for a bootstrap's replicates, with limits that are drawn once for them all.
 
-    Where the sample itself keeps a model, its departures from that are chance. A replicate
-    inherits them and adds as much of its own, so its limit allows for twice the variance.
+    Where the sample itself has 0 dimensions or 1, its departures from that are chance. A
+    replicate inherits them and adds as much of its own, so it is allowed twice the variance.
     """
 
     def __init__(self, original: Evidence, kept: int | None) -> None:
         self.original, self.kept = original, kept
         self.limits: dict[int, float] = {}
 
-    def sufficient(self, replicate: Evidence) -> np.ndarray | None:
-        if self.kept is None and replicate.clearly_rejects(1):
-            return None
-        for factors in (0, 1):
-            if self.kept != factors and replicate.clearly_rejects(factors):
+    def sufficient(self, replicate: Evidence, found: int) -> np.ndarray | None:
+        for factors in _rivals(found):
+            inherits = self.kept is not None and self.kept <= factors
+            if not inherits and replicate.clearly_rejects(factors):
                 continue
             if factors not in self.limits:
-                inherits = self.kept is not None and self.kept <= factors
                 self.limits[factors] = self.original.limit(factors) * (2**0.5 if inherits else 1)
             if replicate.departure(factors).size <= self.limits[factors]:
-                return replicate.departure(factors).members
+                return replicate.departure(factors).labels
         return None
+
+
+def _rivals(found: int) -> tuple[int, ...]:
+    """The numbers of factors to test. A single dimension that is already found needs no test."""
+    return (0,) if found == 1 else (0, 1)
 
 
 def _size(residuals: np.ndarray) -> float:
