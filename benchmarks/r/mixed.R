@@ -13,6 +13,22 @@ if (case == "write_oats") {
 }
 data <- read.csv(file, stringsAsFactors = TRUE)
 
+# For benchmarks/mixed_slopes.py: each design's maximum, and whether lme4 reached it without a warning.
+if (case == "slopes") {
+  rows <- lapply(split(data, data$design), function(one) {
+    row <- data.frame(design = one$design[1], llf = NA, converged = FALSE)
+    try(silent = TRUE, {
+      formula <- as.formula(as.character(one$formula[1]))
+      fit <- suppressMessages(suppressWarnings(lme4::lmer(formula, one, REML = one$method[1] == "reml")))
+      row$llf <- as.numeric(logLik(fit))
+      row$converged <- fit@optinfo$conv$opt == 0 && is.null(fit@optinfo$conv$lme4$code)
+    })
+    row
+  })
+  write.csv(do.call(rbind, rows), file.path(folder, "lme4.csv"), row.names = FALSE)
+  quit()
+}
+
 lmer_tests <- function(formula, df) {
   fit <- lmerTest::lmer(formula, data)
   last <- tail(anova(fit, ddf = df), 1)

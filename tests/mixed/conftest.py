@@ -1,8 +1,14 @@
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from methodsim.core.settings import validate
+from methodsim.mixed.analysis import analysis
 from methodsim.mixed.estimation import blocks, rotation
 from methodsim.mixed.simulation import Cell, draw, layout
+from methodsim.reporting.parts import Note, Table
 
 
 @pytest.fixture
@@ -39,3 +45,25 @@ def balanced():
 def trial(balanced):
     """The same, less a tenth of its rows."""
     return balanced.sample(frac=0.9, random_state=2).sort_index()
+
+
+@pytest.fixture
+def run(tmp_path):
+    """The report's tables by name, and all its text."""
+
+    def run(data, **options):
+        data.to_csv(tmp_path / "trial.csv", index=False)
+        given = {"data": tmp_path / "trial.csv", "response": "y", "fixed": "variety", "means": []}
+        parts = analysis.run(validate(analysis.options, given | options, "trial"), 0)
+        tables = {part.name: part for part in parts if isinstance(part, Table)}
+        notes = [part.text for part in parts if isinstance(part, Note)]
+        text = " ".join(notes + [table.note for table in tables.values()])
+        return {name: table.frame for name, table in tables.items()}, text
+
+    return run
+
+
+@pytest.fixture
+def read():
+    """A file of tests/mixed/data, by its name."""
+    return lambda name: pd.read_csv(Path(__file__).parent / "data" / f"{name}.csv")

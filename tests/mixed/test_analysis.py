@@ -6,25 +6,6 @@ import pytest
 from support import ROOT
 
 from methodsim import FitError, InputError, mixed
-from methodsim.core.settings import validate
-from methodsim.mixed.analysis import analysis
-from methodsim.reporting.parts import Note, Table
-
-
-@pytest.fixture
-def run(tmp_path):
-    """The report's tables by name, and all its text."""
-
-    def run(data, **options):
-        data.to_csv(tmp_path / "trial.csv", index=False)
-        given = {"data": tmp_path / "trial.csv", "response": "y", "fixed": "variety", "means": []}
-        parts = analysis.run(validate(analysis.options, given | options, "trial"), 0)
-        tables = {part.name: part for part in parts if isinstance(part, Table)}
-        notes = [part.text for part in parts if isinstance(part, Note)]
-        text = " ".join(notes + [table.note for table in tables.values()])
-        return {name: table.frame for name, table in tables.items()}, text
-
-    return run
 
 
 def test_the_example_runs_end_to_end(project):

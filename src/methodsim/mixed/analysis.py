@@ -13,7 +13,8 @@ from methodsim.core.errors import FitError, InputError, listing
 from methodsim.mixed.covariance.structures import StructureError
 from methodsim.mixed.estimation.design import build
 from methodsim.mixed.fitting import complete_rows, fit
-from methodsim.mixed.formula.parsing import Names, is_bar, parse, split
+from methodsim.mixed.formula.parsing import Names, has_bar, is_bar, parse, split
+from methodsim.mixed.inference.hierarchy import parents_of
 from methodsim.mixed.inference.means import ADJUSTMENTS, titles
 from methodsim.mixed.inference.selection import CRITERIA, Comparison, compare
 from methodsim.mixed.options import TRANSFORMS, Options, frame_of
@@ -49,7 +50,7 @@ def run(options: Options, seed: int) -> list[Part]:
         return Model(f"{response} ~ {' + '.join([names.quote(fixed), *random])}", residual)
 
     for text in options.fixed:
-        if "~" in names.hide(text) or "|" in names.hide(text):
+        if "~" in names.hide(text) or has_bar(names.hide(text)):
             raise InputError(
                 f"fixed is {text!r}. Give only the fixed terms there, and the rest under "
                 "`response`, `random` and `structures`."
@@ -158,6 +159,7 @@ def _chosen(chosen: Fit, options: Options) -> Iterator[Part]:
         "The tests take this model as given, and do not allow for its having been chosen.",
         "The chosen model",
     )
+    yield from map(Note, chosen.solution.design.layout.lags)
     yield from (Note(caveat, warning=True) for caveat in chosen.caveats)
     yield Table("variance_components", "Variance components", chosen.variance_components.to_frame())
     tests = chosen.anova(**how)
@@ -193,11 +195,14 @@ def _wanted(
             )
             yield compared, [name for side in by for name in side]
         return
+    parents = parents_of(fixed)
     for term, used in fixed.terms.items():
         size = np.prod([len(fixed.factors[name].levels or ()) for name in used])
         wanted = len(used) == 1 or (len(used) == 2 and tests["p"][term] < options.alpha)
         if wanted and 0 < size <= MOST_LEVELS:
-            yield [title[used[0]]], [title[name] for name in used[1:]]
+            # Blocks are compared within sites, and not sites within blocks.
+            first, *rest = sorted(used, key=lambda name: not {*used} & {*parents.get(name, ())})
+            yield [title[first]], [title[name] for name in rest]
 
 
 def _means(

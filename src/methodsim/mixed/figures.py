@@ -68,7 +68,7 @@ def means(found: Means) -> matplotlib.figure.Figure:
     factors = list(table.columns[: table.columns.get_loc("mean")])
     by, compared = factors[: found.n_by], factors[found.n_by :]
     families = list(table.groupby(by, sort=False)) if by else [((), table)]
-    size = len(families[0][1])
+    size = max(len(rows) for _, rows in families)
     notes = [found.note, f"Only the first {MOST_PANELS} panels." * (len(families) > MOST_PANELS)]
     notes += [f"Only the {MOST_MEANS} largest means." * (size > MOST_MEANS)]
     families = families[:MOST_PANELS]

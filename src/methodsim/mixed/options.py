@@ -12,8 +12,9 @@ from scipy import special
 
 from methodsim.core.analysis import DataFile
 from methodsim.core.errors import InputError, listing
+from methodsim.mixed.formula.functions import MAKES_FACTOR
 from methodsim.mixed.formula.parsing import Formula
-from methodsim.reading import FileOptions, Sheet
+from methodsim.reading import FileOptions, Sheet, spelling
 
 FEW = 12  # distinct whole numbers, which may well be labels
 # Each transform as a formula, and its inverse.
@@ -54,8 +55,12 @@ class Options(FileOptions):
         {}, description="A column's levels in order, as times such as Jul and Aug need."
     )
     criterion: Literal["aic", "aicc", "bic"] = Field("aic", description="What chooses the model.")
-    df: Literal["kenward-roger", "satterthwaite"] = Field(
-        "kenward-roger", description="The tests' denominator degrees of freedom."
+    df: Literal["kenward-roger", "satterthwaite"] | None = Field(
+        None,
+        description=(
+            "The tests' denominator degrees of freedom. Unless given, Kenward-Roger's, with "
+            "singular random slopes held on their boundary."
+        ),
     )
     information: Literal["expected", "observed"] | None = Field(
         None, description="Their information matrix; unless given, that of the R packages."
@@ -87,7 +92,7 @@ def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.
     for formula in formulas:
         within = formula.names.within
         text = " + ".join([formula.fixed, *(bar.effects for bar in formula.bars)])
-        text, inside = _without(r"\b(?:C|factor)\(\s*\w+\s*(?=[,)])", text, "C(")
+        text, inside = _without(rf"{MAKES_FACTOR}\s*\w+\s*(?=[,)])", text, "C(")
         coded.update(within(inside))
         text, inside = _without(r"\w\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{.*?\}", text)
         computed.update(within(inside))
@@ -100,6 +105,8 @@ def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.
             columns[name] = sheet.numbers(name)
         elif name in order:
             columns[name] = _in_order(sheet.labels(name), order[name])
+        elif name in timed and _dates_as_numbers(sheet, name):
+            columns[name] = sheet.labels(name)
         elif name in factors or (name in coded and name not in alone | computed):
             columns[name] = _factor(sheet, name)
         elif name in alone | computed | timed:
@@ -114,6 +121,11 @@ def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.
 def _without(pattern: str, text: str, rest: str = "") -> tuple[str, str]:
     """`text` without the pattern's matches, and those."""
     return re.sub(pattern, rest, text), " ".join(re.findall(pattern, text))
+
+
+def _dates_as_numbers(sheet: Sheet, name: str) -> bool:
+    """Whether the column holds dates such as 06.05, which would pass for numbers."""
+    return sheet.is_numeric(name) and spelling.look_like_dates(sheet.labels(name).dropna().unique())
 
 
 def _refuse_labels(column: pd.Series) -> None:
@@ -133,6 +145,8 @@ def _factor(sheet: Sheet, name: str) -> pd.Series:
     if not sheet.is_numeric(name):
         return sheet.values(name)
     labels = sheet.labels(name)
+    if labels.str.fullmatch(r"\d{16,}").any():  # identifiers, too long for floats
+        return _naturally(labels)
     try:
         numbers = sheet.numbers(name)
     except InputError:  # doses 1, 2, 3 and a control

@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 class Fit:
     """A linear mixed model at the maximum of its likelihood.
 
-    The tests share three options. `df` is "kenward-roger" (the default under REML) or
-    "satterthwaite". `information` is "expected" or "observed"; Kenward-Roger takes the observed
+    The tests share three options. `df` is "kenward-roger" or "satterthwaite". Without it an ML fit
+    takes Satterthwaite's, and a REML fit Kenward-Roger's with any singular random slopes held on
+    their boundary. `information` is "expected" or "observed"; Kenward-Roger takes the observed
     one with a structure within subjects and else the expected one. `second_order` keeps the second
     derivatives of V in Kenward-Roger, as SAS does. A table's `attrs["df"]` names what was used.
     """
@@ -240,7 +241,7 @@ class Fit:
         if not self.solution.alone:
             found.append(
                 "The likelihood has more than one peak; this is the highest maximum that was "
-                "found. The random terms and the residual structure compete for too few data."
+                "found. The data are too few to say clearly where the variance lies."
             )
         if self.aliased:
             found.append(f"Dropped, as they depend on other columns: {listing(self.aliased)}.")
@@ -255,7 +256,7 @@ class Fit:
             f"{self.aicc:.2f}, BIC {self.bic:.2f} ({self.solution.n_parameters} parameters)."
         )
         sections = [
-            "\n".join([head, *self.caveats]),
+            "\n".join([head, *self.solution.design.layout.lags, *self.caveats]),
             plain(self.variance_components.to_frame()),
             f"Type III tests, df by {tests.attrs['df']}\n{plain(tests)}",
             plain(self.coefficients()),

@@ -14,6 +14,22 @@ DAY_FIRST = ["%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"]
 MONTH_FIRST = ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y"]
 CLEAR_DATES = ["%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"]
 CLEAR_DATES += ["%b %d, %Y", "%B %d, %Y", "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"]
+CLEAR_DATES += ["%Y.%m.%d", "%d. %m. %Y", "%d%b%Y", "%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M"]
+CLEAR_DATES += ["%d.%m.%Y %H:%M:%S"]
+MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+# Anywhere in a text: 6.5.2024, 6.5., 6/5, 2024-05-06, 6 May 2024 or May 6, 2024.
+DATE = re.compile(
+    rf"\d\. ?\d\d?\.|\d/\d|\d-\d\d?-\d|\d\W?{MONTH}[a-z]*\W?\d|{MONTH}[a-z]* \d+, \d",
+    re.IGNORECASE,
+)
+# Dates that are numbers too: 06.05, 05.06, 05.2024 and 2024.05.
+DAY_NUMBER, MONTH_NUMBER, YEAR = r"(?:0[1-9]|[12]\d|3[01])", "(?:0[1-9]|1[0-2])", r"(?:19|20)\d\d"
+PARTIAL_DATES = [
+    rf"{DAY_NUMBER}\.{MONTH_NUMBER}",
+    rf"{MONTH_NUMBER}\.{DAY_NUMBER}",
+    rf"(?:0?[1-9]|1[0-2])\.{YEAR}",
+    rf"{YEAR}\.{MONTH_NUMBER}",
+]
 
 
 def pattern(decimal: str) -> str:
@@ -46,6 +62,19 @@ def to_floats(cells: pa.Array, decimal: str) -> pa.Array:
     """Cells that all match `pattern(decimal)`."""
     cells = pc.replace_substring_regex(cells, f"[{',' if decimal == '.' else '.'}{GROUPING}+]", "")
     return pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-").cast(pa.float64())
+
+
+def look_like_dates(texts: Iterable[str]) -> bool:
+    """Whether all of `texts` seem to be dates, even if `date_readings` cannot tell which."""
+    texts = list(texts)
+    if all(DATE.search(text) for text in texts):
+        return True
+    # 10.11 and 12.05 are as likely to be numbers, but nobody writes a number as 06.05.
+    marked = any(re.search(rf"(?<![\d.])0\d\.|{YEAR}", text) for text in texts)
+    return marked and any(
+        all(re.search(rf"(?<![\d.]){form}(?![\d.])", text) for text in texts)
+        for form in PARTIAL_DATES
+    )
 
 
 def date_readings(texts: pd.Index, day_first: bool | None) -> list[pd.DatetimeIndex]:

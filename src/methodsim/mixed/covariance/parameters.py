@@ -33,6 +33,16 @@ class RandomTerm:
             for a, b in symmetric(len(effects))[1]
         ]
 
+    @property
+    def sloped(self) -> bool:
+        return self.effects != ["1"]
+
+    @cached_property
+    def effective_groups(self) -> float:
+        """Kish's effective number of groups, by their leverage, for the effect that has fewest."""
+        leverages = [np.bincount(self.group.codes, column**2) for column in self.z.T]
+        return min(found.sum() ** 2 / (found @ found) for found in leverages)
+
     def take(self, rows: np.ndarray) -> "RandomTerm":
         return replace(self, group=self.group.take(rows), z=self.z[rows])
 
@@ -98,6 +108,23 @@ class Covariance:
         theta[k:] *= random
         return theta
 
+    def one_effect_each(self) -> list[np.ndarray]:
+        """Starts at which a group varies in one way: by one effect, or by the first ± another."""
+        starts = []
+        for term, positions in zip(self.terms, self.positions, strict=True):
+            first, *others = np.eye(len(positions))
+            ways = [first, *others, *(first + sign * way for way in others for sign in (1, -1))]
+            for way in ways:
+                intercept = way is first and term.effects[0] == "1"
+                residual, random = (1, 0.1) if intercept else (0.3, 1)
+                theta = self.tilted(residual, 1, 1)
+                for other, places in zip(self.terms, self.positions, strict=True):
+                    if other.group.name == term.group.name:
+                        theta[places] = 0
+                theta[positions] = random * np.outer(way, way)
+                starts.append(theta)
+        return starts
+
     def components(self, theta: np.ndarray, unit: float) -> dict[str, float]:
         found: dict[str, float] = {}
         for term, positions in zip(self.terms, self.positions, strict=True):
@@ -124,6 +151,12 @@ class Covariance:
             if lost := int((values <= tolerance * max(values[-1], 1)).sum()):
                 found[title] = lost
         return found
+
+    def singular_slopes(self, theta: np.ndarray) -> bool:
+        """Whether a term with a random slope is on its boundary."""
+        sloped = [term for term in self.terms if term.sloped]
+        names = {name for term in sloped for name in (term.title, *term.names)}
+        return bool(names and names & self.boundary(theta).keys())
 
 
 class Entries:

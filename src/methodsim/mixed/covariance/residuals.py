@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from methodsim.core.errors import InputError, suggest
+from methodsim.core.errors import InputError, listing, suggest
 from methodsim.mixed.covariance.structures import (
     STRUCTURES,
     Derivatives,
@@ -29,6 +29,16 @@ class Layout:
 
     parts: list[tuple[type[Structure], Levels]]
     subject: Levels | None
+
+    @property
+    def lags(self) -> list[str]:
+        """A sentence that says how lags are measured, if the structure has any."""
+        levels = self.parts[0][1]
+        if levels.times is None:
+            return []
+        each = [f"{levels.labels[i]} = {levels.times[i]:.10g}" for i in levels.times.argsort()]
+        times = "" if levels.rule == "its values" else f": {listing(each, 6)}"
+        return [f"Lags in {levels.name} are differences of {levels.rule}{times}."]
 
     def take(self, rows: np.ndarray) -> "Layout":
         parts = [(kind, levels.take(rows)) for kind, levels in self.parts]

@@ -44,7 +44,7 @@ class Design:
     def take(self, keep: np.ndarray, fixed: Fixed | None = None) -> "Design":
         """The design of some of its rows. `fixed` is their fixed part, if that is at hand."""
         fixed = fixed or self.fixed.take(keep)
-        if fixed is None or any(term.effects != ["1"] for term in self.terms):
+        if fixed is None or any(term.sloped for term in self.terms):
             return build(self.formula, self.data, self.rows[keep])[0]
         terms, layout = [term.take(keep) for term in self.terms], self.layout.take(keep)
         return Design(self.formula, self.data, self.rows[keep], fixed, terms, layout)
@@ -93,8 +93,9 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
     n, p = basis.Q.shape
     if n <= p:
         raise InputError(f"{n} rows are too few for {p} fixed effects: none is left for the error.")
-    ordinary = y @ basis.Q
-    residuals = y - basis.Q @ ordinary
+    shifted = y - design.fixed.shift
+    ordinary = shifted @ basis.Q
+    residuals = shifted - basis.Q @ ordinary
     scale = math.sqrt(residuals @ residuals / (n - p))
     if scale <= 1e-13 * np.abs(y).max():
         raise FitError("the fixed terms fit the response exactly, so no variance is left.")
@@ -124,6 +125,8 @@ def _random_terms(bar: Bar, frame: pd.DataFrame, evaluator: Evaluator) -> list[R
     if bar.effects == "1":
         return [random_term(group, ["1"], np.ones((len(frame), 1)))]
     found = model_matrix(*evaluator.terms(bar.effects), len(frame))
+    if found.offset:
+        raise InputError(f"{found.offset.name} belongs among the fixed terms.")
     if not found.names:
         raise InputError(f"a random term of {group.name!r} has no effects.")
     names = ["1" if found.names[i] == "Intercept" else found.names[i] for i in found.shown]

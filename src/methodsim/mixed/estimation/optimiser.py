@@ -8,12 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.linalg.lapack import dposv
 
 from methodsim.core.errors import FitError, listing
 from methodsim.mixed.covariance.parameters import Covariance
 from methodsim.mixed.covariance.residuals import CUSHION, NEARLY_ZERO
 from methodsim.mixed.covariance.structures import StructureError
+from methodsim.mixed.estimation.blocks import Blocks
 from methodsim.mixed.estimation.likelihood import Point
 
 TOLERANCE = 1e-13
@@ -22,7 +24,10 @@ MAX_STEPS = 200
 SCORING_STEPS = 6
 # Further starts, as factors on the residual variances, the random ones and the correlation.
 TILTS = [(1, 0.01, 1.6), (1, 0.01, 0.02), (0.1, 2, 0.02), (0.02, 2, 1)]
+NO_NOISE = (1e-4, 20, 1)
 MANY_ROWS = 5000
+MANY_ROWS_FOR_SLOPES = 1000
+MANY_SUBJECTS = 25
 Evaluate = Callable[[np.ndarray], Point | None]
 
 
@@ -34,27 +39,41 @@ class Face:
     bend: np.ndarray | float = 0.0  # curvature, from the edge of a cone being curved
     push: np.ndarray | float = 0.0  # the step that puts the other directions on the boundary
 
+    def within(self, matrix: np.ndarray) -> np.ndarray:
+        """A matrix of second derivatives, in the face's own directions."""
+        return matrix if self.basis is None else self.basis.T @ matrix @ self.basis + self.bend
+
     def solve(self, matrix: np.ndarray, right: np.ndarray) -> np.ndarray | None:
         """matrix⁻¹ right within the face, if `matrix` is positive definite there."""
         basis = self.basis
         if basis is not None:
-            matrix, right = basis.T @ matrix @ basis + self.bend, basis.T @ right
+            matrix, right = self.within(matrix), basis.T @ right
         if not len(matrix):
             return None
         _, solution, failed = dposv(matrix, right)
         return None if failed else solution if basis is None else basis @ solution
 
+    def damped(
+        self, observed: np.ndarray, expected: np.ndarray, gradient: np.ndarray
+    ) -> np.ndarray:
+        """Newton's step, with enough of `expected` added that it leads downhill.
+
+        Beside a saddle the deviance is nearly flat, and scoring alone takes thousands of steps.
+        """
+        values, vectors = eigh(self.within(observed), self.within(expected))
+        if self.basis is not None:
+            vectors = self.basis @ vectors
+        return vectors @ (gradient @ vectors / (values + 2 * abs(values[0]) + 1e-6))
+
 
 def highest(evaluate: Evaluate, space: Covariance, start: Point) -> tuple[Point, bool]:
     """The best optimum, and whether it is the only one that was found.
 
-    Random effects and a residual structure can explain the same pattern, and the likelihood then
-    has several maxima in small samples. Such a model is started from several explanations.
+    In small samples the likelihood can have several maxima, so such a model is started from
+    several explanations of the data.
     """
-    if not space.terms or space.n_residual == 1 or start.blocks.n > MANY_ROWS:
-        return minimise(evaluate, space, start), True
     found, errors = [], []
-    for point in [start, *(evaluate(space.tilted(*tilt)) for tilt in TILTS)]:
+    for point in [start, *map(evaluate, _further_starts(space, start.blocks))]:
         try:
             found += [minimise(evaluate, space, point)] if point else []
         except FitError as error:
@@ -64,6 +83,19 @@ def highest(evaluate: Evaluate, space: Covariance, start: Point) -> tuple[Point,
     least = min(point.deviance for point in found)
     level = [point for point in found if point.deviance < least + 1e-6]
     return level[0], len(level) == len(found) and not errors
+
+
+def _further_starts(space: Covariance, blocks: Blocks) -> list[np.ndarray]:
+    starts = []
+    # Random effects and a residual structure can explain the same pattern.
+    if space.terms and space.n_residual > 1 and blocks.n <= MANY_ROWS:
+        starts += [space.tilted(*tilt) for tilt in TILTS]
+    # So can intercepts, slopes and noise, where a few subjects have most of a slope's leverage.
+    balanced = len(blocks.sizes) == 1 and len(blocks.offsets) > 1 and not blocks.outer
+    few = any(term.sloped and term.effective_groups < MANY_SUBJECTS for term in space.terms)
+    if few and not balanced and blocks.n <= MANY_ROWS_FOR_SLOPES:
+        starts += [space.tilted(*NO_NOISE), *space.one_effect_each()]
+    return starts
 
 
 def minimise(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
@@ -95,6 +127,8 @@ def _descend(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
             return _bounded(space, point)
         if promise < 3 or number >= SCORING_STEPS:
             newton = face.solve(observed, gradient)
+            if newton is None and space.terms:
+                newton = face.damped(observed, expected, gradient)
             step = step if newton is None else newton
         better = _search(evaluate, space, point, face.push - step, promise)
         if better is None:

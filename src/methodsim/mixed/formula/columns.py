@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from methodsim.core.errors import InputError, listing
+from methodsim.reading import spelling
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Levels:
     codes: np.ndarray
     labels: np.ndarray
     times: np.ndarray | None = None  # of the levels, where they have any
+    rule: str = ""  # what a difference of those times is
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -24,18 +26,40 @@ class Levels:
     def take(self, rows: np.ndarray) -> "Levels":
         present, codes = np.unique(self.codes[rows], return_inverse=True)
         times = None if self.times is None else self.times[present]
-        return Levels(self.name, codes, self.labels[present], times)
+        return Levels(self.name, codes, self.labels[present], times, self.rule)
 
 
 def levels_of(frame: pd.DataFrame, names: tuple[str, ...], timed: bool = False) -> Levels:
     """The levels of one column, or the combinations of several."""
     found = []
     for name in names:
-        codes, distinct = pd.factorize(frame[name], sort=True)
+        codes, distinct = level_codes(frame[name]) if timed else _factorize(frame[name])
         labels = np.array([label(level) for level in distinct.tolist()], dtype=object)
-        times = _times(name, distinct, labels) if timed and len(labels) > 1 else None
-        found.append(Levels(name, codes, labels, times))
+        times = _times(name, distinct, labels) if timed and len(labels) > 1 else (None, "")
+        found.append(Levels(name, codes, labels, *times))
     return crossed(found)
+
+
+def level_codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each row's position among the sorted levels, and those. Dates in text sort as dates."""
+    codes, distinct = _factorize(column)
+    if distinct.inferred_type != "string" or (dates := dates_in(distinct)) is None:
+        return codes, distinct
+    if dates.has_duplicates:
+        twins = distinct[dates == dates[dates.duplicated()][0]]
+        raise InputError(f"{twins[0]!r} and {twins[1]!r} are one date. Spell them alike.")
+    order = dates.argsort()
+    return np.where(codes < 0, codes, order.argsort()[codes]), distinct[order]
+
+
+def dates_in(values: pd.Index) -> pd.DatetimeIndex | None:
+    """The dates that `values` are, or that they spell in only one way."""
+    if values.inferred_type in ("date", "datetime", "datetime64"):
+        return pd.to_datetime(values)
+    if values.inferred_type != "string" or not spelling.look_like_dates(values.tolist()):
+        return None
+    readings = spelling.date_readings(values.str.strip(), day_first=None)
+    return readings[0] if len(readings) == 1 else None
 
 
 def crossed(parts: list[Levels]) -> Levels:
@@ -50,30 +74,53 @@ def crossed(parts: list[Levels]) -> Levels:
 def label(level: object) -> str:
     if isinstance(level, pd.Timestamp):
         return str(level).removesuffix(" 00:00:00")
-    return f"{level:.15g}" if isinstance(level, float) else str(level)
+    if isinstance(level, float):
+        return f"{level:.16g}" if level.is_integer() else f"{level:.15g}"
+    return str(level)
 
 
-def _times(name: str, distinct: pd.Index, labels: np.ndarray) -> np.ndarray:
-    """Times come from the values, so that a visit that nobody attended still counts in the lags."""
+def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    codes, distinct = pd.factorize(column, sort=True)
+    values = np.asarray(distinct)
+    if values.dtype.kind == "f":
+        sizes = np.abs(values[np.isfinite(values)])
+        if sizes.max(initial=0) >= 2 ** (np.finfo(values.dtype).nmant + 1):
+            raise InputError(
+                f"{column.name!r} holds floats as large as {sizes.max():.3g}, whose last digits "
+                "are lost, so its levels may have merged. Read it as text or as integers."
+            )
+    return codes, pd.Index(distinct)
+
+
+def _times(name: str, distinct: pd.Index, labels: np.ndarray) -> tuple[np.ndarray, str]:
+    """The levels' times, and the rule for them. A visit that nobody attended still counts."""
+    if isinstance(distinct, pd.CategoricalIndex) and distinct.ordered:
+        return distinct.codes + 1.0, "positions in its stated order"
     values = pd.Index(distinct.tolist())
-    if values.inferred_type in ("date", "datetime", "datetime64"):
-        values = pd.to_datetime(values) - pd.to_datetime(values).min()
+    dates = dates_in(values)
+    if all(re.fullmatch(r"(19|20)\d{6}", text) for text in labels):  # 20240506
+        spelled = pd.to_datetime(labels, format="%Y%m%d", errors="coerce")
+        dates = None if spelled.hasnans else spelled
+    if dates is not None:
+        values = dates - dates.min()
     if isinstance(values, pd.TimedeltaIndex):
-        return (values / pd.Timedelta(days=1)).to_numpy(float)
+        return (values / pd.Timedelta(days=1)).to_numpy(float), "days"
     if pd.api.types.is_numeric_dtype(values):
         if np.isinf(values.to_numpy(float)).any():
             raise InputError(f"a time in {name!r} is infinite.")
-        return values.to_numpy(float)
+        return values.to_numpy(float), "its values"
+    if spelling.look_like_dates(labels) or any(map(spelling.DATE.search, labels)):
+        raise InputError(
+            f"the times in {name!r} ({listing(labels, 3)}) look like dates, but their year or the "
+            "order of day and month is unclear. Write them as 2024-05-06, or state their order."
+        )
     numbers = _numbers_in(labels)
-    stated = isinstance(distinct, pd.CategoricalIndex) and distinct.ordered
-    if stated and (numbers is None or (np.diff(numbers) < 0).any()):
-        return distinct.codes.astype(float)
     if numbers is None:
         raise InputError(
             f"the times in {name!r} ({listing(labels, 4)}) have no known order. Give numbers or "
             "dates, or state their order (an ordered Categorical; `order` in an analysis)."
         )
-    return numbers
+    return numbers, "the numbers in its labels"
 
 
 def _numbers_in(labels: np.ndarray) -> np.ndarray | None:

@@ -44,6 +44,7 @@ class Fixed:
     terms: dict[str, list[str]]  # each term's factors, in the formula's order
     factors: dict[str, Factor]
     pieces: list[Piece]
+    offset: Factor | None = None  # a covariate whose coefficient is 1
 
     @cached_property
     def basis(self) -> Basis:
@@ -54,17 +55,23 @@ class Fixed:
         inverse, log_det = np.linalg.inv(R), 2 * np.log(np.abs(R.diagonal())).sum()
         return Basis(kept, Q, inverse, log_det, inverse @ (Q.T @ self.X[:, ~kept]))
 
+    @property
+    def shift(self) -> np.ndarray:
+        """Each row's offset, or zeros."""
+        return self.offset.values[:, 0] if self.offset else np.zeros(len(self.X))
+
     def take(self, rows: np.ndarray) -> "Fixed | None":
         """These rows alone, unless that changes the columns: a level is lost, or a mean moves."""
         factors = {name: replace(f, values=f.values[rows]) for name, f in self.factors.items()}
         for factor in factors.values():
             if factor.levels is None or len(np.unique(factor.values)) < len(factor.levels):
                 return None
-        return replace(self, X=self.X[rows], factors=factors)
+        return None if self.offset else replace(self, X=self.X[rows], factors=factors)
 
 
 def model_matrix(terms: dict[str, list[str]], factors: dict[str, Factor], n: int) -> Fixed:
     """formulaic's columns. Its own assembly takes several times as long as a small fit."""
+    terms, factors, offset = _without_offsets(terms, factors)
     pieces = _pieces(terms, factors)
     parts = [[factors[name].names(short) for name, short in p.reduced.items()] for p in pieces]
     widths = [math.prod(map(len, names)) for names in parts]
@@ -79,13 +86,34 @@ def model_matrix(terms: dict[str, list[str]], factors: dict[str, Factor], n: int
         columns.append(reduce(products, each, np.ones((n, 1))))
     names = [":".join(c[::-1]) or "Intercept" for part in parts for c in product(*part[::-1])]
     places = np.repeat([list(terms).index(piece.term) for piece in pieces], widths)
-    return Fixed(np.hstack(columns), names, places.argsort(kind="stable"), terms, factors, pieces)
+    shown = places.argsort(kind="stable")
+    return Fixed(np.hstack(columns), names, shown, terms, factors, pieces, offset)
 
 
 def products(fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
     """Every column of one times every column of the other."""
     both = slow[:, :, None] * fast[:, None, :]
     return both.reshape(len(both), -1)
+
+
+def _without_offsets(
+    terms: dict[str, list[str]], factors: dict[str, Factor]
+) -> tuple[dict[str, list[str]], dict[str, Factor], Factor | None]:
+    """The other terms and factors, and the sum of the offsets."""
+    offsets = {name: factor for name, factor in factors.items() if name.startswith("offset(")}
+    if not offsets:
+        return terms, factors, None
+    for name, factor in offsets.items():
+        alone = all(used == [name] for used in terms.values() if name in used)
+        if not alone or factor.levels or factor.values.shape[1] != 1:
+            raise InputError(f"{name} must be a column of numbers, and in no interaction.")
+    values = np.sum([factor.values for factor in offsets.values()], axis=0)
+    typical = np.sum([factor.typical for factor in offsets.values()], axis=0)
+    return (
+        {term: used for term, used in terms.items() if term not in offsets},
+        {name: factor for name, factor in factors.items() if name not in offsets},
+        Factor(" + ".join(offsets), [], values, typical=typical),
+    )
 
 
 def _pieces(terms: dict[str, list[str]], factors: dict[str, Factor]) -> list[Piece]:

@@ -9,10 +9,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from methodsim.core.errors import InputError, suggest
+from methodsim.mixed.formula.functions import CONSTANTS, MAKES_FACTOR
 
 ALIAS = re.compile(r"\b_column(\d+)_")
 WORD = r"[^\W\d][\w.]*"
+STRING = r"\"[^\"]*\"|'[^']*'"
 PYTHON = {"True", "False", "None", "and", "or", "not", "in", "np", "contr"}
+DOT = "_dot_"  # in as.factor and na.rm, which Python cannot parse
+PACKAGE = r"(?:splines|stats|base)::"
 
 
 class Names:
@@ -27,7 +31,8 @@ class Names:
         spaced = [re.escape(name) for name in sorted(bare, key=len, reverse=True) if " " in name]
         words = "|".join([*spaced, WORD])
         self._token = re.compile(
-            rf"""`([^`]*)`|"[^"]*"|'[^']*'|(?<![\w.])({words})(?![\w.])(\s*\(|\s*=(?!=))?""",
+            rf"""`([^`]*)`|"[^"]*"|'[^']*'|(?<![\w.])(?:{PACKAGE})?"""
+            rf"({words})(?![\w.])(\s*\(|\s*=(?!=))?",
             re.IGNORECASE if any_case else 0,
         )
 
@@ -35,11 +40,12 @@ class Names:
         return self._token.sub(self._replace, text).replace("^", "**")
 
     def show(self, text: str) -> str:
-        return ALIAS.sub(lambda found: self.used[int(found[1])], text)
+        return ALIAS.sub(lambda found: self.used[int(found[1])], text.replace(DOT, "."))
 
     def quote(self, text: str) -> str:
         """`text` with each column spelled as the data spell it."""
-        return ALIAS.sub(lambda found: _quoted(self.show(found[0])), self.hide(text))
+        hidden = self.hide(text).replace(DOT, ".")
+        return ALIAS.sub(lambda found: _quoted(self.show(found[0])), hidden)
 
     def within(self, text: str) -> list[str]:
         """The columns in a piece of hidden text."""
@@ -60,8 +66,12 @@ class Names:
         quoted, word, call = found.groups()
         if quoted is not None:
             return self.alias(quoted)
-        if word is None or call or (word not in self.known and word.split(".")[0] in PYTHON):
+        if word is None or (word.split(".")[0] in PYTHON and (call or word not in self.known)):
             return found[0]
+        if call:
+            return word.replace(".", DOT) + call.lstrip()
+        if word in CONSTANTS and word not in self.known:
+            return word
         return self.alias(word)
 
 
@@ -103,13 +113,15 @@ def parse(formula: str, residual: str | None, columns: Iterable[object]) -> Form
     if len(sides) != 2 or not all(sides):
         raise InputError(f"{formula!r} should have the form 'response ~ terms'.")
     fixed, bars = [], []
-    for piece in split(sides[1], "+", formula):
+    for piece in split(_with_dot_expanded(sides[0], sides[1], names), "+", formula):
         # In `(1|block) - 1` the subtraction belongs to the fixed part.
         first, *removed = split(piece, "-", formula)
+        if any(term.startswith("offset(") for term in removed):
+            raise InputError("an offset cannot be subtracted. Write + offset(-x) instead.")
         if is_bar(first):
             bars += _bars(first[1:-1], names)
             fixed += [f"- {term}" for term in removed]
-        elif "|" in piece:
+        elif has_bar(piece):
             raise InputError(
                 f"cannot read {names.show(piece)!r}. A random term stands alone in brackets, as "
                 "(1|block), and a residual structure is given apart from the formula."
@@ -138,6 +150,24 @@ def split(text: str, sign: str, whole: str = "") -> list[str]:
 def is_bar(text: str) -> bool:
     inside = re.fullmatch(r"\(([^|]+)\|\|?([^|]+)\)", text, re.DOTALL)
     return bool(inside and inside[1].count("(") == inside[1].count(")"))
+
+
+def has_bar(text: str) -> bool:
+    """Whether some | is neither in quotes nor R's `or`."""
+    text = re.sub(STRING, "", text)
+    return any("|" in term and not re.search(r"\b(I|ifelse)\(", term) for term in split(text, "+"))
+
+
+def _with_dot_expanded(response: str, terms: str, names: Names) -> str:
+    """A dot stands for every column that is not in the response."""
+
+    def expanded(found: re.Match[str]) -> str:
+        if found[0] != ".":
+            return found[0]
+        others = [name for name in names.known if name not in names.within(response)]
+        return f"({' + '.join(map(names.alias, others))})"
+
+    return re.sub(rf"{STRING}|(?<![\w.)])\.(?![\w.])", expanded, terms)
 
 
 def _quoted(name: str) -> str:
@@ -172,7 +202,9 @@ def _calls(residual: str | None, names: Names) -> list[Call]:
 
 def _columns(text: str, names: Names) -> tuple[str, ...]:
     """The columns of `a:b`. Grouping makes a factor of each, so C(a) is a."""
-    pieces = [re.sub(r"^C\((.*)\)$", r"\1", piece.strip()) for piece in text.split(":")]
+    plain = re.sub(rf"{MAKES_FACTOR}\s*(\w+)\s*\)", r"\1", text)
+    plain = re.sub(r"\binteraction\(([^()]*)\)", lambda found: found[1].replace(",", ":"), plain)
+    pieces = [piece.strip() for piece in plain.split(":")]
     if not all(ALIAS.fullmatch(piece) for piece in pieces):
         raise InputError(f"{names.show(text).strip()!r} should be a column, or several as a:b.")
     return tuple(names.within(text))

@@ -4,20 +4,23 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from formulaic import Formula
-from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from methodsim.core.errors import InputError
-from methodsim.mixed.formula.columns import label
+from methodsim.mixed.formula.columns import label, level_codes
+from methodsim.mixed.formula.functions import FUNCTIONS, MAKES_FACTOR, Coded, as_numeric
+from methodsim.mixed.formula.operators import in_python, row_by_row
 from methodsim.mixed.formula.parsing import ALIAS, Names
+
+AS_LABELS = rf"{MAKES_FACTOR}\w+[,)]|\binteraction\([\w, ]+"
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,8 @@ class Factor:
     values: np.ndarray  # each row's level, or the covariate's columns
     levels: list[Any] | None = None
     contrasts: Any = None  # formulaic's; without them, each level against the first
-    typical: np.ndarray = field(default_factory=lambda: np.empty(0))  # a covariate at the means
+    # One row, at the columns' means: a covariate's values, or which level a test like x > 0 has.
+    typical: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @cached_property
     def coding(self) -> np.ndarray:
@@ -57,19 +61,6 @@ class Factor:
         return [form.format(name=self.name, field=label(level)) for level in fields]
 
 
-class Coded(NamedTuple):
-    """What C(...) stands for."""
-
-    data: Any
-    contrasts: Any = None
-    levels: Any = None
-
-
-# `lag` is left out because no result may depend on the order of the rows.
-FUNCTIONS = {name: TRANSFORMS[name] for name in TRANSFORMS.keys() - {"lag", "hashed", "Q"}}
-FUNCTIONS |= {"sqrt": np.sqrt, "C": Coded, "factor": Coded}
-
-
 class Evaluator:
     """Evaluates the pieces of one model's formula on its complete rows."""
 
@@ -77,7 +68,7 @@ class Evaluator:
         self.frame, self.names = frame, names
 
     def response(self, text: str) -> np.ndarray:
-        factor = self._factor(text)
+        factor = self._factor(in_python(text), as_number=True)
         if factor.levels or factor.values.shape[1] != 1:
             raise InputError(f"the response {factor.name!r} must be a column of numbers.")
         return factor.values[:, 0]
@@ -85,16 +76,20 @@ class Evaluator:
     def terms(self, text: str) -> tuple[dict[str, list[str]], dict[str, Factor]]:
         """Each term's factors, and those factors. The intercept is the term ""."""
         with self._explained(text):
-            parsed = [[f.expr for f in term.factors if f.expr != "1"] for term in Formula(text)]
+            terms = Formula(in_python(text))
+            parsed = [[f.expr for f in term.factors if f.expr != "1"] for term in terms]
         factors = {text: self._factor(text) for text in dict.fromkeys(chain(*parsed))}
         names = [[factors[text].name for text in term] for term in parsed]
         return {":".join(term): term for term in names}, {f.name: f for f in factors.values()}
 
-    def _factor(self, text: str) -> Factor:
+    def _factor(self, text: str, as_number: bool = False) -> Factor:
         name, columns, index = self.names.show(text), self.names.within(text), self.frame.index
-        data = {self.names.alias(column): _plain(self.frame[column]) for column in columns}
+        labels = self.names.within(" ".join(re.findall(AS_LABELS, text)))
+        data = {self.names.alias(c): _plain(self.frame[c], c in labels) for c in columns}
         state: dict[str, Any] = {}
         value = self._value(text, data, state)
+        if text not in data and isinstance(value, pd.Series) and value.dtype.kind == "m":
+            value = as_numeric(value)
         if isinstance(value, pd.Series) and value.dtype.kind not in "fiub":
             value = Coded(value)
         if text in data and data[text].dtype.kind == "b":
@@ -111,10 +106,14 @@ class Evaluator:
                 f"first in {index.name or 'row'} {index[finite.argmin()]}."
             )
         typical = rows.mean(axis=0, keepdims=True)
-        if text not in data and all(column.dtype == float for column in data.values()):
+        numbers = not labels and all(column.dtype == float for column in data.values())
+        if at_means := numbers and text not in data:
             # log(mean x), not mean(log x); as a further row, so that x − np.mean(x) still works.
             longer = {k: pd.Series(np.append(column, column.mean())) for k, column in data.items()}
             typical = _as_matrix(self._value(text, longer, state))[-1:]
+        if pd.api.types.is_bool_dtype(value) and not as_number:
+            test = _categorical(name, columns, Coded(pd.Series(value)))
+            return replace(test, typical=np.eye(2)[typical[0].astype(int)]) if at_means else test
         return Factor(name, columns, rows, typical=typical)
 
     def _value(self, text: str, data: dict[str, pd.Series], state: dict[str, Any]) -> Any:
@@ -123,7 +122,7 @@ class Evaluator:
         if simple := re.fullmatch(rf"C\(({ALIAS.pattern})\)", text):
             return Coded(data[simple[1]])
         with self._explained(text):
-            value = stateful_eval(text, FUNCTIONS | data, {}, state, None)
+            value = stateful_eval(row_by_row(text), FUNCTIONS | data, {}, state, None)
         return getattr(value, "__wrapped__", value)
 
     @contextmanager
@@ -141,7 +140,7 @@ class Evaluator:
 
 
 def _categorical(name: str, columns: list[str], value: Coded) -> Factor:
-    codes, distinct = pd.factorize(value.data, sort=True)
+    codes, distinct = level_codes(pd.Series(value.data))
     levels = [_readable(level) for level in distinct.tolist()]
     if (codes < 0).any():
         raise InputError(f"{name} is undefined in {(codes < 0).sum()} of the rows.")
@@ -160,13 +159,14 @@ def _categorical(name: str, columns: list[str], value: Coded) -> Factor:
     return Factor(name, columns, codes, levels, contrasts)
 
 
-def _plain(column: pd.Series) -> pd.Series:
-    """Numbers as floats, however they are stored."""
+def _plain(column: pd.Series, labels: bool) -> pd.Series:
+    """Numbers as floats, however they are stored, unless they are `labels`."""
+    column = column.reset_index(drop=True)
     if column.dtype == object:
         column = column.infer_objects()
     if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
         raise InputError(f"the column {column.name!r} mixes numbers and text.")
-    return column.astype(float) if column.dtype.kind in "iuf" else column
+    return column.astype(float) if column.dtype.kind in "iuf" and not labels else column
 
 
 def _readable(level: Any) -> Any:

@@ -7,6 +7,7 @@ from scipy import linalg
 
 from methodsim.mixed.formula.fixed import Fixed, Piece, products
 from methodsim.mixed.formula.variables import Factor
+from methodsim.mixed.inference.hierarchy import parents_of
 
 
 def type_three(fixed: Fixed) -> dict[str, np.ndarray]:
@@ -26,7 +27,8 @@ def type_three(fixed: Fixed) -> dict[str, np.ndarray]:
 def marginal(fixed: Fixed, names: list[str]) -> np.ndarray:
     """A row for each combination of these factors' levels, the last varying fastest."""
     weights = {name: np.eye(len(fixed.factors[name].levels or ())) for name in names}
-    typical = {name: f.typical for name, f in fixed.factors.items() if f.levels is None}
+    typical = {name: f.typical for name, f in fixed.factors.items() if f.typical.size}
+    typical = {name: row for name, row in typical.items() if name not in weights}
     return _averaged(fixed, weights | typical, set())
 
 
@@ -86,7 +88,11 @@ def _with_empty_cells(fixed: Fixed, wanted: list[str]) -> dict[str, np.ndarray]:
     if not wanted:
         return {}
     basis = fixed.basis
-    sets = {term: set(names) for term, names in fixed.terms.items()}
+    parents = parents_of(fixed)  # `site + block` is `site/block` if each block has one site
+    sets = {
+        term: set(names).union(*(parents.get(name, ()) for name in names))
+        for term, names in fixed.terms.items()
+    }
     ones = np.ones(len(fixed.X))
     if "" not in sets and np.allclose(basis.Q @ (ones @ basis.Q), ones):
         sets[""] = set()  # the intercept that `0 + a` implies

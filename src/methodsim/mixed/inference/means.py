@@ -1,9 +1,9 @@
 """Marginal means and their pairwise comparisons."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from methodsim.core.errors import InputError, listing, suggest
 from methodsim.mixed.formula.columns import label
 from methodsim.mixed.formula.fixed import Fixed
 from methodsim.mixed.formula.parsing import split
-from methodsim.mixed.inference import hypotheses
+from methodsim.mixed.inference import hierarchy, hypotheses
 from methodsim.mixed.inference.letters import letters
 from methodsim.mixed.inference.studentized_range import tukey_critical, tukey_p
 from methodsim.mixed.inference.wald import Inference
@@ -33,28 +33,42 @@ class Grid:
     by: list[str]
     levels: pd.DataFrame  # a row per mean, family by family
     L: np.ndarray
-    size: int  # of a family
+    families: list[np.ndarray]  # the rows of each
 
 
 def grid_of(fixed: Fixed, factor: Which, by: Which | None) -> Grid:
     factors, within = _named(fixed, factor), _named(fixed, by or [])
-    names = within + factors
-    if not factors or len(set(names)) < len(names):
+    if not factors or len({*within, *factors}) < len(within + factors):
         raise InputError("name at least one factor to compare, and each factor only once.")
-    levels = [fixed.factors[name].levels or [] for name in names]
-    counts = np.array([len(found) for found in levels], dtype=float)
-    size = int(counts[len(within) :].prod())
-    if (pairs := counts.prod() * (size - 1) / 2) > MAX_PAIRS:
-        raise InputError(f"that makes {pairs:,.0f} comparisons; the limit is {MAX_PAIRS:,}.")
-    heads = [titles(fixed)[name] for name in names]
-    table = pd.DataFrame(product(*levels), columns=heads)
-    L = hypotheses.marginal(fixed, names)
-    return Grid(fixed, heads[len(within) :], heads[: len(within)], table, L, size)
+    if parents := hierarchy.parents_of(fixed):
+        needed = hierarchy.needed_with(fixed, parents, within + factors)
+        above = hierarchy.needed_with(fixed, parents, within)
+        within = [name for name in needed if name in above] + within
+        factors = [name for name in needed if name not in above] + factors
+        codes, L = hierarchy.nested_means(fixed, parents, within + factors)
+    else:
+        counts = [len(fixed.factors[name].levels or ()) for name in within + factors]
+        _check_pairs(math.prod(counts) * (math.prod(counts[len(within) :]) - 1) / 2)
+        codes = np.indices(counts).reshape(len(counts), -1).T
+        L = hypotheses.marginal(fixed, within + factors)
+    starts = np.flatnonzero(np.diff(codes[:, : len(within)], axis=0).any(axis=1)) + 1
+    families = np.split(np.arange(len(L)), starts)
+    _check_pairs(sum(math.comb(len(rows), 2) for rows in families))
+    title, table = titles(fixed), {}
+    for name, column in zip(within + factors, codes.T, strict=True):
+        levels = fixed.factors[name].levels or []
+        table[title[name]] = [levels[code] for code in column]
+    heads = list(table)
+    return Grid(fixed, heads[len(within) :], heads[: len(within)], pd.DataFrame(table), L, families)
 
 
 def titles(fixed: Fixed) -> dict[str, str]:
     """Each factor's name in tables: `week` for C(week), unless another is made of `week` too."""
-    sources = {name: factor.columns for name, factor in fixed.factors.items() if factor.levels}
+    sources = {
+        name: [] if factor.typical.size else factor.columns  # x > 0 is not x
+        for name, factor in fixed.factors.items()
+        if factor.levels
+    }
     return {
         name: columns[0] if len(columns) == list(sources.values()).count(columns) == 1 else name
         for name, columns in sources.items()
@@ -66,6 +80,8 @@ def means_of(grid: Grid, inference: Inference, adjust: str, alpha: float) -> pd.
     table = _estimates(grid.fixed, inference, grid.L)
     margin = -special.stdtrit(table["df"], alpha / 2) * table["se"]
     means = table.pop("estimate")
+    if grid.fixed.offset:
+        means = means + grid.fixed.offset.typical.item()
     if (lost := np.isnan(means)).any():
         warnings.warn(
             f"An empty cell leaves no estimate of the mean of {':'.join(grid.levels)} "
@@ -73,10 +89,10 @@ def means_of(grid: Grid, inference: Inference, adjust: str, alpha: float) -> pd.
             stacklevel=3,
         )
     marks = np.full(len(means), "", dtype=object)
-    a, b = np.triu_indices(grid.size, 1)
-    families = np.arange(len(means)).reshape(-1, grid.size)
-    for rows, p in zip(families, pairs["p"].reshape(len(families), -1), strict=True):
-        alike = np.zeros((grid.size, grid.size), bool)
+    ends = np.cumsum([math.comb(len(rows), 2) for rows in grid.families])
+    for rows, p in zip(grid.families, np.split(pairs["p"], ends[:-1]), strict=True):
+        a, b = np.triu_indices(len(rows), 1)
+        alike = np.zeros((len(rows), len(rows)), bool)
         alike[a, b] = alike[b, a] = p >= alpha
         known = ~lost[rows]
         marks[rows[known]] = letters(means[rows[known]], alike[np.ix_(known, known)])
@@ -109,11 +125,10 @@ def _tests(grid: Grid, inference: Inference, adjust: str, alpha: float) -> dict[
     """Every pair within each family. Those that cannot be estimated do not count in it."""
     check_choice("adjustment", adjust, ADJUSTMENTS)
     check_share("alpha", alpha)
-    a, b = np.triu_indices(grid.size, 1)
     families = []
-    for begin in range(0, len(grid.L), grid.size):
-        L = grid.L[begin : begin + grid.size]
-        found = _estimates(grid.fixed, inference, L, (a, b))
+    for rows in grid.families:
+        a, b = np.triu_indices(len(rows), 1)
+        found = _estimates(grid.fixed, inference, grid.L[rows], (a, b))
         t = found["estimate"] / found["se"]
         known, p = ~np.isnan(t), 2 * special.stdtr(found["df"], -np.abs(t))
         k = len(np.union1d(a[known], b[known]))
@@ -124,8 +139,13 @@ def _tests(grid: Grid, inference: Inference, adjust: str, alpha: float) -> dict[
 
             p[known] = multipletests(p[known], method="holm")[1]
         sizes = {"k": np.full(len(a), k), "tests": np.full(len(a), max(known.sum(), 1))}
-        families.append(found | {"t": t, "p": p, "first": a + begin, "second": b + begin} | sizes)
+        families.append(found | {"t": t, "p": p, "first": rows[a], "second": rows[b]} | sizes)
     return _joined(families)
+
+
+def _check_pairs(pairs: float) -> None:
+    if pairs > MAX_PAIRS:
+        raise InputError(f"that makes {pairs:,.0f} comparisons; the limit is {MAX_PAIRS:,}.")
 
 
 def _estimates(

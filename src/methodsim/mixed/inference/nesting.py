@@ -50,6 +50,9 @@ def matching_rows(one: Solution, other: Solution) -> np.ndarray | None:
 def spans(large: Solution, small: Solution, rows: np.ndarray) -> bool:
     """Whether the fixed part of `large` contains that of `small`, whose rows are its `rows`."""
     wide, narrow = large.design.fixed.basis.Q[rows], small.design.fixed.basis.Q
+    moved = small.design.fixed.shift - large.design.fixed.shift[rows]
+    if np.abs(moved).max() > 1e-9 * small.scale:
+        narrow = np.column_stack([narrow, moved / np.linalg.norm(moved)])
     return bool(np.abs(narrow - wide @ (wide.T @ narrow)).max(initial=0) < 1e-7)
 
 

@@ -72,6 +72,7 @@ def infer(
     second_order: bool = False,
 ) -> Inference:
     point, space = solution.point, solution.design.covariance
+    by_default = not df
     df = df or ("kenward-roger" if point.reml else "satterthwaite")
     check_choice("df method", df, METHODS)
     adjust = df == "kenward-roger"
@@ -82,11 +83,20 @@ def infer(
     # As pbkrtest for random effects and variances, and as SAS and mmrm within subjects.
     information = information or INFORMATION[bool(space.residuals.subject) or not adjust]
     check_choice("information", information, INFORMATION)
-    face = face_at(space, point) if information == "observed" else Face()
+    # A singular slope has no variance to be unsure of in the directions that it has lost. Counting
+    # them, as pbkrtest does, can leave less than one df. A zero intercept variance does count,
+    # since pooling a split plot's errors makes its test liberal.
+    held = by_default and information == "expected" and space.singular_slopes(point.theta)
+    face = face_at(space, point) if information == "observed" or held else Face()
     W = face.solve(getattr(point.slopes, information), 2 * np.eye(len(point.theta)))
     if W is None:
         raise FitError(f"the {information} information is singular, so {METHODS[df]} has no df.")
-    title = f"{METHODS[df]} ({information} information{', second order' * second_order})"
+    details = [f"{information} information"]
+    if second_order:
+        details.append("second order")
+    if held:
+        details.append("singular terms held on their boundary")
+    title = f"{METHODS[df]} ({', '.join(details)})"
     return Inference(title, solution, W, _adjusted(point, W, second_order) if adjust else None)
 
 
