@@ -96,7 +96,17 @@ def test_a_stated_order_counts_positions_whatever_the_labels_say(read, run):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%d", "%d%b%Y", "%Y%m%d"]
+    "spelling",
+    [
+        "%d.%m.%Y",
+        "%d.%m.%y",
+        "%d.%m.%Y 8:30",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%Y-%m-%d",
+        "%d%b%Y",
+        "%Y%m%d",
+    ],
 )
 def test_dates_in_text_are_dates(read, run, spelling):
     data = read("dotted_dates")

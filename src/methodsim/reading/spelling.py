@@ -13,9 +13,8 @@ EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 DAY_FIRST = ["%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"]
 MONTH_FIRST = ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y"]
 CLEAR_DATES = ["%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"]
-CLEAR_DATES += ["%b %d, %Y", "%B %d, %Y", "%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S"]
-CLEAR_DATES += ["%Y.%m.%d", "%d. %m. %Y", "%d%b%Y", "%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M"]
-CLEAR_DATES += ["%d.%m.%Y %H:%M:%S"]
+CLEAR_DATES += ["%b %d, %Y", "%B %d, %Y", "%Y-%m-%d"]
+CLEAR_DATES += ["%Y.%m.%d", "%d. %m. %Y", "%d%b%Y"]
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 # Anywhere in a text: 6.5.2024, 6.5., 6/5, 2024-05-06, 6 May 2024 or May 6, 2024.
 DATE = re.compile(

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from methodsim.core.errors import InputError, listing
 from methodsim.reading import spelling
+from methodsim.reading.dates import as_dates
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,11 @@ def dates_in(values: pd.Index) -> pd.DatetimeIndex | None:
         return pd.to_datetime(values)
     if values.inferred_type != "string" or not spelling.look_like_dates(values.tolist()):
         return None
-    readings = spelling.date_readings(values.str.strip(), day_first=None)
-    return readings[0] if len(readings) == 1 else None
+    try:
+        dates = as_dates(pd.Series(values.str.strip()), day_first=None, path=Path())
+    except InputError:  # unclear dates still serve as labels, and are refused as times
+        return None
+    return None if dates is None else pd.DatetimeIndex(dates)
 
 
 def crossed(parts: list[Levels]) -> Levels:
@@ -111,8 +116,8 @@ def _times(name: str, distinct: pd.Index, labels: np.ndarray) -> tuple[np.ndarra
         return values.to_numpy(float), "its values"
     if spelling.look_like_dates(labels) or any(map(spelling.DATE.search, labels)):
         raise InputError(
-            f"the times in {name!r} ({listing(labels, 3)}) look like dates, but their year or the "
-            "order of day and month is unclear. Write them as 2024-05-06, or state their order."
+            f"the times in {name!r} ({listing(labels, 3)}) look like dates, but not all are "
+            "clear and whole. Write them as 2024-05-06, or state their order."
         )
     numbers = _numbers_in(labels)
     if numbers is None:
