@@ -1,11 +1,5 @@
-"""End a study's chain: remove whatever bulk an interrupted run or a dropped method left."""
+"""End a study's chain, and remove the bulk files that are left."""
 
-from methodsim.engine.cleanup import remove_bulk, remove_empty_logs, remove_partial
-from methodsim.engine.plan import Plan
+from methodsim.engine.publishing import finish as main
 
-
-def main(plan: Plan, study: str) -> None:
-    remove_partial(study)
-    remove_empty_logs(study)
-    if not plan.keep_intermediates:
-        remove_bulk(study)
+__all__ = ["main"]

@@ -7,7 +7,10 @@ from methodsim.engine.workers import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # before numpy loads: one thread, as in a job
 
-from support import Project
+from support import ROOT, Project
+
+# The commands that tests start run this checkout, wherever methodsim is installed from.
+os.environ["PYTHONPATH"] = str(ROOT / "src")
 
 
 @pytest.fixture

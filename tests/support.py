@@ -37,14 +37,27 @@ class Project:
         (self.folder / "mine.yaml").write_text(text, encoding="utf-8")
         return self
 
+    def write(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text, encoding="utf-8")
+        return self
+
     def command(self, *flags, cores=1):
         snakefile = ["--snakefile", str(self.root / "Snakefile"), "--configfile", "mine.yaml"]
         return [sys.executable, "-m", "snakemake", *snakefile, "--cores", str(cores), *flags]
 
     def run(self, *flags, cores=1, ok=True, env=None):
         """What the run printed. It must succeed if `ok`, and else fail without a traceback."""
+        return self.call(self.command(*flags, cores=cores), ok, env)
+
+    def methodsim(self, *words, ok=True):
+        """The same for the `methodsim` command."""
+        return self.call([sys.executable, "-m", "methodsim", *words], ok)
+
+    def call(self, command, ok=True, env=None):
         done = subprocess.run(
-            self.command(*flags, cores=cores),
+            command,
             cwd=self.folder,
             env=os.environ | (env or {}),
             capture_output=True,
@@ -72,20 +85,29 @@ def scores(kind, design, methods, replicates, seed=2027):
 
     A row per dataset and method: its status, metrics, and `estimates` (a list of dicts).
     """
-    from methodsim.engine import stages
-    from methodsim.engine.planning import make_plan
+    from methodsim.engine import scoring, stages
 
-    study = {"kind": kind, "design": design, "methods": methods, "replicates": replicates}
-    plan = make_plan([], {"seed": seed, "studies": {"study": study}}).studies["study"]
-    (cell,) = plan.cells
-    condition = stages.Condition.of(plan, cell)
-    tables = []
-    for fit in plan.fits.values():
-        datasets = (stages.simulate(condition, r + 1)[0] for r in range(replicates))
-        table = stages.validate(condition, stages.train(condition, fit, datasets)).to_pandas()
+    condition, tables = condition_of(kind, design=design, methods=methods, seed=seed), []
+    numbers = range(1, replicates + 1)
+    for fit in condition.plan.fits.values():
+        fitter = stages.Fitter(condition, fit, numbers)
+        with fitter.noting_warnings():
+            rows = [row for d, _ in stages.simulate(condition, numbers) for row in fitter.rows(d)]
+        table = scoring.score_table(condition, fit, rows).to_pandas()
         table = table.assign(method=table["method"].map(fit.labels)).dropna(subset="method")
         tables.append(table.rename(columns=lambda name: name.partition(".")[2] or name))
     return pd.concat(tables, ignore_index=True)
+
+
+def condition_of(kind, seed=2027, **entry):
+    """The only cell of a built-in study."""
+    from methodsim.engine import planning, registry, stages
+    from methodsim.engine.config import study_entry
+
+    study = registry.study_module(kind).study
+    plan = planning.plan_study(kind, kind, kind, seed, study_entry(entry, kind), study, kind)
+    (cell,) = plan.cells
+    return stages.Condition(plan, study, cell)
 
 
 def estimates(table):

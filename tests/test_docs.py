@@ -9,7 +9,7 @@ from browser import assert_renders
 from ruamel.yaml import YAML
 from support import ROOT
 
-from methodsim.engine.planning import make_plan
+from methodsim.engine.project import make_plan
 from methodsim.reference import reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,7 +50,7 @@ def test_python_examples_run(page, checkout):
 def test_config_examples_are_valid(page, checkout):
     for block in blocks(page, "yaml"):
         Path("example.yaml").write_text(block)
-        assert make_plan([Path("example.yaml")], {}).stamps
+        assert make_plan([Path("example.yaml")], {}).names
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
@@ -80,7 +80,7 @@ def test_shipped_configs_run_scaled_down(example, checkout):
         study |= {"replicates": 2, "plot": {}, "exclude": []}
     checkout.configure(config).run()
     assert set(checkout.files("results/*/report.html")) == {
-        f"results/{n}/report.html" for n in full.stamps
+        f"results/{n}/report.html" for n in full.names
     }
     for name in full.analyses:
         assert_renders(checkout.folder / "results" / name / "report.html")

@@ -1,13 +1,21 @@
-"""Monte Carlo studies of statistical methods."""
+"""Monte Carlo studies of statistical methods.
+
+Write a `Study`, or name a built-in one, and `run` it. `load` opens what Snakemake has stored.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from methodsim.core.errors import FitError, InputError
+    from methodsim import concor, ega, ergm, generate, mixed, reliability
+    from methodsim.core.errors import FitError, InputError, NotConverged, StudyError
+    from methodsim.core.scores import Estimate, PValue
     from methodsim.core.settings import Settings
-    from methodsim.core.study import Dataset, Estimate, Figure, Method, Metric, Study
+    from methodsim.core.study import Dataset, Figure, Method, Metric, Study
+    from methodsim.engine.loading import load
     from methodsim.engine.replaying import replay
+    from methodsim.engine.results import Results
+    from methodsim.engine.running import run
 
 __all__ = [
     "Dataset",
@@ -17,16 +25,32 @@ __all__ = [
     "InputError",
     "Method",
     "Metric",
+    "NotConverged",
+    "PValue",
+    "Results",
     "Settings",
     "Study",
+    "StudyError",
+    "concor",
+    "ega",
+    "ergm",
+    "generate",
+    "load",
+    "mixed",
+    "reliability",
     "replay",
+    "run",
 ]
 
 _HOMES = {
-    "FitError": "core.errors",
-    "InputError": "core.errors",
+    **dict.fromkeys(["FitError", "InputError", "NotConverged", "StudyError"], "core.errors"),
+    **dict.fromkeys(["Estimate", "PValue"], "core.scores"),
+    **dict.fromkeys(["Dataset", "Figure", "Method", "Metric", "Study"], "core.study"),
     "Settings": "core.settings",
+    "Results": "engine.results",
+    "load": "engine.loading",
     "replay": "engine.replaying",
+    "run": "engine.running",
 }
 
 
@@ -34,4 +58,11 @@ def __getattr__(name: str) -> Any:
     # On demand, because Snakemake imports this package anew for every cluster job.
     if name not in __all__:
         raise AttributeError(f"module 'methodsim' has no attribute {name!r}")
-    return getattr(import_module(f"methodsim.{_HOMES.get(name, 'core.study')}"), name)
+    if name not in _HOMES:
+        return import_module(f"methodsim.{name}")
+    globals()[name] = getattr(import_module(f"methodsim.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -30,7 +30,7 @@ def reference() -> str:
         *_table(StudyEntry),
     ]
     for kind in registry.KINDS:
-        study = registry.load_study(kind)
+        study = registry.study_module(kind).study
         lines += [f"## Study `{kind}`\n", *_table(study.cell, "factor")]
         defaults = ", ".join(f"`{name}`" for name in study.default_methods or study.methods)
         lines.append(f"Methods, unless given: {defaults}.\n")

@@ -17,6 +17,10 @@ class Toy(Project):
         assert old in text
         (self.folder / file).write_text(text.replace(old, new))
 
+    def calls(self):
+        """How often the method `mean` has been fitted."""
+        return len((self.folder / "calls").read_text())
+
     def kept(self):
         """The files that hold finished work."""
         return self.files("data/toy/scores/*/*") | self.files("data/toy/sim/*/*.manifest.parquet")

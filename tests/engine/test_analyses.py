@@ -22,3 +22,6 @@ def test_an_analysis_follows_its_file_and_survives_a_bad_one(project):
     assert len(project.table("mine", "blocks")) == 6
     data.touch()
     assert "Nothing to be done" in project.run()
+    (project.folder / "results/mine/blocks.csv").unlink()
+    project.run()
+    assert len(project.table("mine", "blocks")) == 6

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from methodsim import InputError
-from methodsim.engine.planning import batches, make_plan
+from methodsim.engine.plan import batches
+from methodsim.engine.project import make_plan
 
 
 @pytest.fixture
@@ -63,7 +64,10 @@ BAD = {
     study("design: {N: [100, 200]}, exclude: [{N: 300}]"): "300 is not a level of N",
     study("design: {N: [100, 200]}, exclude: [{N: [100, 200]}]"): "leaves no cell",
     study("design: {N: [100, 200]}, plot: {x: p}"): "'p' is not a swept factor",
-    study("target_mcse: {r2: 0.01}"): "unknown metric 'r2'. Did you mean 'R2'?",
+    study("target_mcse: {r2: 0.01}"): "unknown measure 'r2'. Did you mean 'R2'?",
+    study(
+        "methods: [{method: xgboost.XGBRegressor, options: {max_dpeth: 2}}]"
+    ): "mean 'max_depth'?",
     study("methods: [xgbost]"): "Did you mean 'xgboost'?",
     study("methods: [ols, ols]"): "'ols' is repeated",
     study("methods: [{method: ols, lable: a}]"): "Did you mean 'label'?",
@@ -84,7 +88,8 @@ def test_a_mistake_is_named(plan, text):
 
 
 def cells(plan, body):
-    return plan(study(f"methods: ols, {body}")).studies["reliability"].cells
+    found = plan(study(f"methods: ols, {body}")).studies["reliability"].cells
+    return {cell.id: cell.levels for cell in found}
 
 
 def test_spelling_and_defaults_do_not_make_a_new_cell(plan):
@@ -114,7 +119,7 @@ def test_excluded_cells_need_not_be_possible(plan):
 def test_overrides_arrive_as_text(plan):
     overrides = {"studies": {"reliability": {"design": {"N": ["1e3", "200"]}}}, "replicates": 7}
     found = plan(study("methods: ols, design: {rho_X: 0.5}"), **overrides).studies["reliability"]
-    assert [(c["N"], c["rho_X"]) for c in found.cells.values()] == [(200, 0.5), (1000, 0.5)]
+    assert [(c.levels["N"], c.levels["rho_X"]) for c in found.cells] == [(200, 0.5), (1000, 0.5)]
     assert found.replicates == 7
 
 

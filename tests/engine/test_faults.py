@@ -1,6 +1,8 @@
 """Interruptions, failures and mistakes in a user's study. All through the real command."""
 
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,6 +11,13 @@ import time
 import pandas as pd
 import psutil
 import pytest
+from support import condition_of
+
+from methodsim.engine import keys, pulse
+from methodsim.engine.notes import Notes
+from methodsim.engine.plan import Task
+from methodsim.engine.progress import Progress
+from methodsim.engine.workers import Beat
 
 
 def eventually(condition):
@@ -26,20 +35,23 @@ def is_gone(process):
         return True
 
 
-@pytest.mark.parametrize("fault", ["ctrl-c", "kill snakemake", "kill worker"])
+@pytest.mark.parametrize("fault", ["ctrl-c", "ctrl-c twice", "kill snakemake", "kill worker"])
 def test_the_next_run_finishes(toy, toy_tables, fault):
     (toy.folder / "fault-hang").touch()
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     run = subprocess.Popen(toy.command(), cwd=toy.folder, **options)
     (marker,) = eventually(lambda: toy.files("worker-*"))
     children = psutil.Process(run.pid).children(recursive=True)
-    if fault == "ctrl-c":
-        os.killpg(run.pid, signal.SIGINT)
+    if "ctrl-c" in fault:
+        for _ in fault.split():
+            os.killpg(run.pid, signal.SIGINT)
     else:
         os.kill(run.pid if "snakemake" in fault else int(marker.split("-")[1]), signal.SIGKILL)
     printed = run.communicate(timeout=45)[1]  # the worker would hang for longer
     assert run.returncode != 0 and "Traceback" not in printed
-    assert {"ctrl-c": "Interrupted", "kill worker": "worker process died"}.get(fault, "") in printed
+    assert {"ctrl-c": "Interrupted", "kill worker": "worker process died"}.get(
+        fault.removesuffix(" twice"), ""
+    ) in printed
     eventually(lambda: all(map(is_gone, children)))
 
     (toy.folder / "fault-hang").unlink()
@@ -85,7 +97,14 @@ def test_a_failed_fit_is_counted_and_can_be_replayed(toy):
 def test_a_method_that_always_fails_fails_the_run(toy):
     methods = ["mean", {"method": "picky", "options": {"above": -99}}]
     printed = toy.study(methods=methods).run(ok=False)
-    assert "'picky' failed on every dataset" in printed and "too large" in printed
+    assert (
+        "too large</b>. It failed there on all 8 datasets" in printed
+        and "--method picky" in printed
+    )
+    toy.edit("raise ArithmeticError", "raise FitError")
+    toy.edit("Figure, Study", "Figure, FitError, Study")
+    assert "'picky' failed on every dataset" in toy.run(ok=False)
+    assert not toy.files("data/toy/scores/*/picky*")  # so that a repair takes effect
 
 
 @pytest.mark.parametrize(
@@ -105,5 +124,58 @@ def test_a_mistake_is_reported_with_its_line(toy, old, new, message):
 
 
 def test_randomness_outside_the_seed_is_refused(toy):
-    toy.edit("mu = rng.normal()", "mu = np.random.normal()")
-    assert "draw only from its `rng`" in toy.run(ok=False)
+    toy.edit("mu = rng.normal()", "mu = np.random.default_rng().normal()")
+    assert "draw only from `rng`" in toy.run(ok=False)
+
+
+def test_the_replay_that_an_error_names_shows_its_traceback(toy):
+    toy.edit("    return Dataset(", "    assert mu < 0\n    return Dataset(")
+    printed = toy.run(ok=False)
+    assert re.search(
+        r"`simulate` failed on replicate \d of the cell \(size = \d\): toy.py", printed
+    )
+    words = shlex.split(printed.partition("traceback: ")[2].splitlines()[0])
+    done = subprocess.run(
+        [sys.executable, "-m", *words], cwd=toy.folder, capture_output=True, text=True
+    )
+    assert done.returncode == 1 and "assert mu < 0" in done.stderr
+
+
+def test_a_longer_timeout_retries_only_what_timed_out(toy, toy_tables):
+    toy.edit('fault("hang") and cell.size > 5', 'fault("hang") and cell.size > 5 and x.mean() > 0')
+    (toy.folder / "fault-hang").touch()
+    toy.study(timeout=0.5, keep_outputs=0).run()
+    failed = toy.table("toy", "perf_agg").n_failed.sum()
+    assert 0 < failed < 4 and toy.table("toy", "failures").message.tolist() == [
+        "timed out after 0.5 s"
+    ]
+    assert "Nothing to be done" in toy.run()
+    (toy.folder / "fault-hang").unlink()
+    calls = toy.calls()
+    assert "they timed out under a shorter limit" in toy.study(timeout=30).run()
+    assert toy.calls() == calls + failed and toy.tables("toy") == toy_tables
+    assert "Nothing to be done" in toy.run()
+
+
+def test_status_during_a_run(toy):
+    (toy.folder / "fault-hang").touch()
+    with subprocess.Popen(toy.command(), cwd=toy.folder, stderr=subprocess.DEVNULL) as run:
+        try:
+            eventually(lambda: toy.files("worker-*"))
+            printed = toy.methodsim("status")
+        finally:
+            run.send_signal(signal.SIGINT)
+    assert "toy: 2 of 8 fits are done" in printed and "Still to run: 6 fits of `mean`" in printed
+    assert "core-hours remain" in printed and "PARTIAL" in printed and "squared_error" in printed
+
+
+def test_progress_names_a_fit_that_runs_far_longer(capsys):
+    plan = condition_of("reliability", methods=["ols"]).plan
+    plan = keys.resolve(plan, Notes(plan))
+    task = Task(plan.cells[0].key, plan.cells[0].fits[0], "1-50", 50)
+    progress = Progress([("reliability", task)])
+    for seconds in (0.1, 5, 15, 16):
+        progress.tick(plan, task, Beat(pulse.FIT, 21, seconds, fits=20))
+    counted, named = capsys.readouterr().err.splitlines()
+    assert re.fullmatch("20 of 50 fits done, about .* left", counted)
+    assert "a fit of `ols` has run for 15 s" in named and plan.cells[0].dataset_id(21) in named

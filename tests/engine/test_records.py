@@ -1,57 +1,73 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import condition_of
 
-from methodsim import InputError
+from methodsim import StudyError
 from methodsim.core import seeds
 from methodsim.core.design import label
 from methodsim.engine import records, stages
-from methodsim.engine.planning import make_plan
+from methodsim.engine.checksum import checksum
+from methodsim.engine.journal import Journal
+from methodsim.engine.records import Drawn, Fitted, pack, unpack
 from methodsim.reliability import Cell
 
 RNG = np.random.default_rng(0)
 VALUES = {
     "number": 1.5,
+    "whole": 2**70,
     "matrix": RNG.random((3, 2)).T,
-    "dict": {"a": RNG.random((2, 2, 2)) > 0.5, "b": np.int8([1, 2]), "c": "text", "d": np.zeros(0)},
-    "frame": pd.DataFrame({"x": [1.0, np.nan], "group": ["a", "b"], "k": [1, 2]}),
+    "dict": {"a": RNG.random((2, 2, 2)) > 0.5, "b": np.int8([1, 2]), "c": 3, "d": np.zeros(0)},
+    "other keys": {1: 2.0, "a#b": True},
+    "nested": {"text": "é", "none": None, "inner": {"dates": np.array(["2020"], "M8[D]")}},
+    "empty": {},
 }
 
 
-@pytest.mark.parametrize("name", VALUES)
-def test_a_value_comes_back_as_it_was(tmp_path, name):
-    records.write(tmp_path / "f", [{"r": 1}, {"r": 2} | records.flatten("data", VALUES[name])])
-    empty, full = (records.unflatten("data", record) for record in records.read(tmp_path / "f"))
-    assert empty is None
-    if name == "frame":
-        pd.testing.assert_frame_equal(full, VALUES[name])
-    else:
-        np.testing.assert_equal(full, VALUES[name])
+def through_a_file(path, values):
+    records.write(path, Drawn, [Drawn(i, pack("data", x), None) for i, x in enumerate(values)])
+    return [unpack(row.data) for row in records.read(path, Drawn)]
+
+
+@pytest.mark.parametrize("first", VALUES)
+@pytest.mark.parametrize("chunk_bytes", [1, 2**20])
+def test_values_come_back_as_they_were_whatever_stands_beside_them(
+    tmp_path, monkeypatch, first, chunk_bytes
+):
+    monkeypatch.setattr(records, "CHUNK_BYTES", chunk_bytes)
+    given = [VALUES[first], None, *VALUES.values(), 1, 1.0, True]
+    assert repr(through_a_file(tmp_path / "f", given)) == repr(given)
 
 
 def test_arrays_of_any_size_span_many_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "CHUNK_BYTES", 100)
-    given = [{"r": size, "x": RNG.random((size, 3))} for size in range(9)] + [{"r": 9}]
-    records.write(tmp_path / "f", given)
-    np.testing.assert_equal(list(records.read(tmp_path / "f")), given)
+    given = [{"x": RNG.random((size, 3))} for size in range(9)]
+    np.testing.assert_equal(through_a_file(tmp_path / "f", given), given)
 
 
 def test_a_failed_write_leaves_no_file(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "CHUNK_BYTES", 1)
-    with pytest.raises(InputError, match="y must be returned for every dataset"):
-        records.write(tmp_path / "f", [{"x": np.ones(2)}, {"y": np.ones(2)}])
+    with pytest.raises(ZeroDivisionError):
+        records.write(tmp_path / "f", Drawn, (Drawn(i, pack("x", 1 / i), None) for i in (1, 0)))
     assert not list(tmp_path.iterdir())
 
 
-def test_objects_are_refused_rather_than_pickled():
-    with pytest.raises(InputError, match=r"data\.model is a object"):
-        records.flatten("data", {"model": object()})
+def test_a_journal_that_was_cut_short_keeps_its_whole_entries(tmp_path):
+    rows = [Fitted(i, "m", "ok", "", 0.0, np.inf, pack("x", 1.0), None) for i in range(3)]
+    journal = Journal(str(tmp_path / "j"), lambda: None)
+    for row in rows[:2]:
+        journal.add([row], at_once=True)
+    journal.path.write_bytes(journal.path.read_bytes()[:-5])
+    assert list(journal.rows()) == rows[:1]
+    journal.add(rows[1:], at_once=True)
+    assert list(journal.rows()) == rows
 
 
 def test_the_checksum_sees_order_and_survives_gaps():
     x = np.array([1.0, np.nan, 3.0])
-    assert np.isfinite(records.checksum({"x": x}))
-    assert records.checksum({"x": x}) != records.checksum({"x": x[::-1]})
+    assert np.isfinite(checksum({"x": x})) and checksum({"x": x}) != checksum({"x": x[::-1]})
+    frames = [pd.DataFrame({"g": pd.Categorical(list(order))}) for order in ("ab", "ba")]
+    assert checksum([frames[0], None]) != checksum([frames[1], None])
 
 
 def test_seeds_are_fixed_for_good():
@@ -63,15 +79,25 @@ def test_seeds_are_fixed_for_good():
         assert seeds.dataset_seed(2027, identity, 1) == "s5b43dd1651c6f102"
 
 
+def test_a_stream_is_numpys_default_generator():
+    numbers = [0, 1, 2**32 - 1, 2**32, 2**64 - 1, *RNG.integers(2**63, size=200).tolist()]
+    for number, stream in zip(numbers, seeds.streams([f"s{n:016x}" for n in numbers]), strict=True):
+        ours, numpys = stream.start(), np.random.default_rng(number)
+        assert ours.bit_generator.state == numpys.bit_generator.state
+    assert [g.random() for g in ours.spawn(2)] == [g.random() for g in numpys.spawn(2)]
+    from scipy.stats import qmc
+
+    assert (qmc.Sobol(2, rng=ours).random(2) == qmc.Sobol(2, rng=numpys).random(2)).all()
+
+
 def test_another_processor_s_rounding_passes_for_the_same_dataset():
-    plan = make_plan([], {"studies": {"reliability": {}}}).studies["reliability"]
-    condition = stages.Condition.of(plan, next(iter(plan.cells)))
-    record, row = stages.simulate(condition, 1)
-    rounded = {k: np.nextafter(v, np.inf) for k, v in record.items() if k != "replicate"}
-    assert records.checksum(rounded) != row["checksum"]
-    np.testing.assert_equal(stages.regenerate(condition, 1, records.checksum(rounded)), record)
-    with pytest.raises(InputError, match="came out differently"):
-        stages.regenerate(condition, 2, row["checksum"])
+    condition = condition_of("reliability")
+    ((drawn, row),) = stages.simulate(condition, [1])
+    rounded = checksum({k: np.nextafter(v, np.inf) for k, v in unpack(drawn.data).items()})
+    assert rounded != row["checksum"]
+    np.testing.assert_equal(list(stages.regenerate(condition, {1: rounded})), [drawn])
+    with pytest.raises(StudyError, match="came out differently"):
+        list(stages.regenerate(condition, {2: row["checksum"]}))
 
 
 def test_a_level_of_none_is_no_gap():

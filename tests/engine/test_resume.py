@@ -95,7 +95,7 @@ def test_an_imported_module_or_library_counts(toy):
 
 def test_edits_to_the_package_itself(tmp_path):
     copy = tmp_path / "checkout"
-    for folder in ("src", "scripts", "workflow", "profiles"):
+    for folder in ("src", "scripts", "workflow"):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "Snakefile", copy)
     project = Project(tmp_path / "work", copy)
@@ -111,6 +111,7 @@ def test_edits_to_the_package_itself(tmp_path):
     scores, figure = run_after()
     redrawn = run_after("reliability/figures.py", "MOST_SLOPES = 4", "MOST_SLOPES = 3")
     assert redrawn[0] == scores and redrawn[1] != figure
+    assert run_after("engine/records.py", "4 * 2**20", "2 * 2**20")[0] == scores
     assert len(run_after("reliability/regression.py", "0.975", "0.95")[0]) == 2
 
 
@@ -141,14 +142,7 @@ def test_one_study_by_name_and_no_default_study(toy):
     assert {path.name for path in (toy.folder / "results").iterdir()} == {"b", "index.html"}
     assert toy.files("results/b/small.pdf")
     # Progress, the headline table and the report's path; no job text.
-    assert "jobs done" in printed and "squared_error (SE)" in printed
+    assert "2 of 2 fits done" in printed and "squared_error (SE)" in printed
     assert printed.count("\n") < 10 and "results/b/report.html" in printed
     toy.run("b", "--report", "all.html")
     assert "small.png" in (toy.folder / "all.html").read_text()
-
-
-def test_without_the_default_profile(toy):
-    toy.study(replicates=2, design={}).run("results/toy/perf_agg.csv", "--workflow-profile", "none")
-    spawned = toy.tables("toy")
-    toy.run("results/toy/perf_agg.csv", "--forceall")
-    assert toy.tables("toy") == spawned

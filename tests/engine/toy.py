@@ -26,6 +26,8 @@ def simulate(cell, rng):
 
 
 def mean(x, cell, rng):
+    with Path("calls").open("a") as calls:
+        calls.write(".")
     if fault("hang") and cell.size > 5:
         Path(f"worker-{os.getpid()}").touch()
         time.sleep(60)

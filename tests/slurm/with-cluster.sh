@@ -45,7 +45,10 @@ SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
 MinJobAge=3600
 NodeName=$host NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000
-PartitionName=test Nodes=ALL Default=YES MaxTime=INFINITE State=UP
+PartitionName=test Nodes=ALL Default=YES MaxTime=60 State=UP
+PartitionName=minute Nodes=ALL MaxTime=1 State=UP
+EnforcePartLimits=ALL
+KillWait=1
 EOF
 
 (umask 077 && head -c 1024 /dev/urandom >"$state/munge.key")

@@ -7,7 +7,7 @@ rule stamp:
     log:
         "logs/{study}/stamp.{stamp}.log",
     wildcard_constraints:
-        study="|".join(PLAN.stamps),
+        study="|".join(PLAN.names),
     priority: 4
     localrule: True
     run:
@@ -16,7 +16,7 @@ rule stamp:
 
 rule plot:
     input:
-        tables=rules.summarize.output.copies,
+        tables=lambda wildcards: RUN.after(paths.PLAN.format(study=wildcards.study)),
     output:
         png=report(
             "results/{study}/{figure}.png",
@@ -36,12 +36,11 @@ rule plot:
 
 rule report:
     input:
-        tables=rules.summarize.output.copies,
-        timings=paths.TIMINGS,
-        figures=lambda wildcards: PLAN.studies[wildcards.study].figure_files(),
+        tables=lambda wildcards: RUN.after(paths.PLAN.format(study=wildcards.study)),
+        figures=lambda wildcards: RUN.after(*PLAN.studies[wildcards.study].figure_files()),
     output:
-        page=report("results/{study}/report.html", caption="../report/page.rst", category="{study}"),
-        provenance="results/{study}/provenance.json",
+        page=report(paths.REPORT, caption="../report/page.rst", category="{study}"),
+        provenance=paths.PROVENANCE,
     log:
         "logs/{study}/report.log",
     localrule: True
@@ -50,10 +49,9 @@ rule report:
 
 
 # `update`: if a changed file turns out to be unusable, the last report is not lost.
-# The marker is, so that the report does not pass for the new file's.
 rule analyse:
     input:
-        stamp=lambda wildcards: STAMP_INPUTS[wildcards.analysis],
+        stamp=lambda wildcards: RUN.after(RUN.plan.stamp(wildcards.analysis)),
     output:
         page=report(
             update("results/{analysis}/report.html"),
@@ -66,15 +64,17 @@ rule analyse:
         "logs/{analysis}/analyse.log",
     wildcard_constraints:
         analysis="|".join(PLAN.analyses) or "/",
+    resources:
+        **RUN.resources("analyse"),
     run:
         RUN.stage("analyse", wildcards, log)
 
 
 rule index:
     input:
-        reports=expand("results/{name}/report.html", name=PLAN.stamps),
+        reports=lambda wildcards: RUN.after(*expand(paths.REPORT, study=PLAN.names)),
     output:
-        page="results/index.html",
+        page=paths.INDEX,
     log:
         "logs/index.log",
     localrule: True

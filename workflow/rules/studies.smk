@@ -15,22 +15,27 @@ rule simulate:
         manifest=paths.MANIFEST,
     log:
         "logs/{study}/simulate.{cell}.{batch}.log",
+    priority: RUN.earliest_first
     group:
-        "batch"
+        RUN.group
+    resources:
+        **RUN.resources("simulate"),
     run:
         RUN.stage("simulate", wildcards, log)
 
 
 rule train:
     input:
-        manifest=paths.MANIFEST,
+        manifest=lambda wildcards: RUN.after(paths.MANIFEST.format(**wildcards)),
     output:
         predictions=paths.PREDICTIONS if PLAN.keep_intermediates else temp(paths.PREDICTIONS),
     log:
         "logs/{study}/train.{cell}.{fit}.{batch}.log",
     priority: 1
     group:
-        "batch"
+        RUN.group
+    resources:
+        **RUN.resources("train"),
     run:
         RUN.stage("train", wildcards, log)
 
@@ -44,31 +49,33 @@ rule validate:
         "logs/{study}/validate.{cell}.{fit}.{batch}.log",
     priority: 2
     group:
-        "batch"
+        RUN.group
+    resources:
+        **RUN.resources("validate"),
     run:
         RUN.stage("validate", wildcards, log)
 
 
 rule summarize:
     input:
-        stamp=lambda wildcards: STAMP_INPUTS[wildcards.study],
-        manifests=lambda wildcards: PLAN.studies[wildcards.study].manifests(),
-        scores=lambda wildcards: PLAN.studies[wildcards.study].scores(),
+        stamp=lambda wildcards: RUN.after(RUN.plan.stamp(wildcards.study)),
+        batches=lambda wildcards: RUN.unfinished(wildcards.study),
     output:
         tables=[path for name, path in paths.CSV.items() if name != "perf_agg"],
         headline=report(paths.CSV["perf_agg"], caption="../report/table.rst", category="{study}"),
-        copies=expand(paths.SUMMARY, table=paths.COPIES, allow_missing=True),
-        timings=paths.TIMINGS,
+        plan=paths.PLAN,
     log:
         "logs/{study}/summarize.log",
     priority: 3
+    resources:
+        **RUN.resources("summarize"),
     run:
         RUN.stage("summarize", wildcards, log)
 
 
 rule finish:
     input:
-        report="results/{study}/report.html",
+        report=lambda wildcards: RUN.after(paths.REPORT.format(study=wildcards.study)),
     output:
         marker=touch(paths.FINISHED),
     log:

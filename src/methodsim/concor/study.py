@@ -86,7 +86,9 @@ study = Study(
     factors=Cell,
     x="imbalance",
     simulate=simulate,
-    methods=dict.fromkeys(["concor", *images.RULES], Method(blockmodels, shared=True)),
+    methods=dict.fromkeys(
+        ["concor", *images.RULES], Method(blockmodels, shared=True, stream="blockmodels")
+    ),
     score=score,
     metrics={
         "ARI": Metric("Adjusted Rand index"),

@@ -1,9 +1,11 @@
 """The errors that users see, and the wording that they share."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from pathlib import Path
+
+from methodsim.core.files import is_users, relative
 
 
 class InputError(ValueError):
@@ -12,6 +14,28 @@ class InputError(ValueError):
 
 class FitError(RuntimeError):
     """Valid input on which an estimator has no answer."""
+
+
+class NotConverged(FitError):
+    """Raised by a method to say that it did not converge on this dataset.
+
+    The fit gets the status `not_converged`, enters no performance measure, and lowers the
+    method's `convergence_rate`.
+    """
+
+
+class StudyError(RuntimeError):
+    """A study could not go on. The message names the cell and the replicate, where one is at fault.
+
+    After `methodsim.run`, `error.replay()` repeats the step that failed in the calling process,
+    where a debugger can reach it.
+    """
+
+    replay: Callable[[], object]
+
+    def __init__(self, message: str, dataset_id: str = "", method: str = "") -> None:
+        super().__init__(message)
+        self.dataset_id, self.method = dataset_id, method
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
@@ -29,13 +53,19 @@ def suggest(name: object, choices: Iterable[object]) -> str:
     return f"Choose from {listing(known.values(), 15)}." if known else "None is available here."
 
 
-def describe(error: BaseException, source: str | None = None) -> str:
-    """One line for an exception, with its last line in the user's file `source`, if any."""
+def counted(number: int, noun: str) -> str:
+    """Such as "1 fit" or "3,000 fits"."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def describe(error: BaseException) -> str:
+    """One line for an exception, with its last line in the user's own code, if any."""
     text = " ".join(str(error).split())
-    if not isinstance(error, InputError | FitError):
+    if not isinstance(error, InputError | FitError | StudyError):
         text = f"{type(error).__name__}: {text}"
-    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    frames = traceback.walk_tb(error.__traceback__)
+    places: list[tuple[str, int | None]] = [(f.f_code.co_filename, line) for f, line in frames]
     if isinstance(error, SyntaxError):
         places.append((error.filename or "", error.lineno))
-    lines = [line for file, line in places if source and Path(file) == Path(source).resolve()]
-    return f"{source}, line {lines[-1]}: {text}" if lines else text
+    own = [(file, line) for file, line in places if is_users(file) and Path(file).is_file()]
+    return f"{relative(own[-1][0])}, line {own[-1][1]}: {text}" if own else text

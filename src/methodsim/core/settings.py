@@ -71,6 +71,12 @@ def from_keywords(function: Callable[..., Any], skip: int) -> type[Settings]:
     return create_model("Options", __base__=base, **fields)
 
 
+def nested_models(model: type[BaseModel]) -> list[type[BaseModel]]:
+    """The models that a model's fields hold."""
+    kinds = [kind for field in model.model_fields.values() for kind in _types(field.annotation)]
+    return [kind for kind in kinds if hasattr(kind, "model_fields")]
+
+
 class _OpenSettings(Settings):
     model_config = ConfigDict(extra="allow")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +11,8 @@ from methodsim.core.errors import InputError, suggest
 from methodsim.core.settings import Settings, from_defaults, from_keywords
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import matplotlib.figure
     import numpy as np
     import pandas as pd
@@ -21,61 +22,82 @@ if TYPE_CHECKING:
 
 
 class Dataset(NamedTuple):
-    """One replicate. `simulate` may also return the bare `data`.
+    """One replicate, as `simulate` returns it. It may also return the bare `data`.
 
-    `data` (what the methods see) and `truth` (what only `score` sees) are each a number, an
-    array, a data frame, or a dict of numbers and arrays. `checks` become manifest columns.
+    Attributes:
+        data: What the methods see. Each gets its own copy, with the types that it was made with.
+        truth: What only `score` sees.
+        checks: Numbers that describe the dataset. They become columns of the manifest.
+        controls: Numbers whose expectation is exactly 0. Means are adjusted by regression on
+            them, which makes them more precise the more the scores depend on the controls.
     """
 
     data: Any
     truth: Any = None
     checks: Mapping[str, float] = {}
-
-
-class Estimate(NamedTuple):
-    """A score that estimates a known parameter. The interval defaults to estimate ± 1.96 se."""
-
-    truth: float
-    estimate: float
-    se: float = math.nan
-    lower: float | None = None
-    upper: float | None = None
+    controls: Mapping[str, float] = {}
 
 
 @dataclass(frozen=True)
 class Method:
-    """`fit(data, cell, rng, option=default, ...)`; its keyword parameters are its options.
+    """A method with more to say than its function. A plain function serves otherwise.
 
-    A `shared` method stands under several names and returns `{name: output}` for them all (an
-    exception in place of an output fails that name), so their common work is done once.
-    `check(cell, **options)` raises ValueError for a cell that the method cannot fit.
-    `uses` names modules that it computes with but does not import.
+    Attributes:
+        fit: `fit(data, cell, rng, option=default, ...)`. Its keyword parameters are its options.
+        shared: Whether it stands under several names and returns `{name: output}` for them all,
+            so that their common work is done once. An exception in place of an output fails
+            that name.
+        check: `check(cell, **options)` raises ValueError for a cell that the method cannot fit.
+        uses: Modules that it computes with but does not import by name.
+        stream: The name from which its random numbers derive. Unless given, that is the method's
+            name or, for a shared method, the name of its function.
     """
 
     fit: Callable[..., Any]
     shared: bool = False
     check: Callable[..., None] | None = None
     uses: tuple[str, ...] = ()
+    stream: str | None = None
 
     @cached_property
     def options(self) -> type[Settings]:
+        """The model that checks the method's options."""
         return from_keywords(self.fit, skip=3)
 
 
 @dataclass(frozen=True)
 class Metric:
-    """How to show a metric. `theory(cell)` is drawn beside it, under the name `theory_label`."""
+    """How to show a score.
+
+    Attributes:
+        label: Its name in figures.
+        theory: `theory(cell)` is its value in closed form, which is shown beside it.
+        theory_label: The name of that value.
+        log: Whether its axis is logarithmic.
+        headline: Whether the report leads with it. If not, it is left to the CSV files.
+        null_is_true: For a `PValue`: `null_is_true(cell)` says whether its null hypothesis holds
+            in a cell. There its rejection rate is a type I error, and is held against Bradley's
+            bounds.
+    """
 
     label: str
     theory: Callable[[Any], float] | None = None
     theory_label: str = "theory"
     log: bool = False
-    headline: bool = True  # else it is left to the CSV files and the study's own tables
+    headline: bool = True
+    null_is_true: Callable[[Any], bool] | None = None
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A figure of a study; with `methods`, it is drawn only if one of them is run."""
+    """A figure of a study.
+
+    Attributes:
+        name: The stem of its file.
+        caption: The text below it in the report.
+        draw: `draw(results)` returns a matplotlib figure.
+        methods: If given, it is drawn only when one of these methods is run.
+    """
 
     name: str
     caption: str
@@ -87,24 +109,45 @@ class Figure:
 class Study:
     """A kind of Monte Carlo study.
 
-    `score(output, truth, cell)` returns `{name: value}`: a number is a metric, a bool a share,
-    an `Estimate` a parameter, and None or NaN does not apply. Without it, the methods return that.
+    Attributes:
+        factors: Each factor's default, or a `Settings` class with types, bounds and checks.
+        simulate: `simulate(cell, rng)` returns the data, or a `Dataset`.
+        methods: By name, each a function `fit(data, cell, rng, ...)` or a `Method`.
+        score: `score(output, truth, cell)` returns `{name: value}`. A number is a metric, a bool
+            a share, a `PValue` a test and an `Estimate` a parameter; None or NaN does not apply.
+            Without it, the methods return that themselves.
+        inputs: Files and folders that the results depend on, but that Python does not open
+            itself: what a script or compiled code reads.
+        measures: Performance measures of one's own, by name. Each takes the successful fits of
+            one method in one cell, as a data frame, and returns a number.
+        title: The report's heading.
+        aim: The report's first paragraph.
+        metrics: How to show each score, and in which order.
+        x: The factor on the figures' horizontal axis, when it is swept.
+        default_methods: The methods that run unless a config names others; all, unless given.
+        batch_size: The replicates in each of the first batches. Later ones are larger.
+        figures: Figures in place of the default ones.
+        findings: `findings(results)` returns further tables and notes for the report.
+        find_method: `find_method(name)` returns a `Method` for a name that is not in `methods`.
+        as_table: `as_table(data, cell)` returns a dataset as one data frame, for `replay`.
     """
 
-    factors: type[Settings] | Mapping[str, Any]  # a model, or each factor's default
+    factors: type[Settings] | Mapping[str, Any]
     simulate: Callable[[Any, np.random.Generator], Any]
     methods: Mapping[str, Method | Callable[..., Any]]
     score: Callable[[Any, Any, Any], Mapping[str, Any]] | None = None
+    inputs: Sequence[str | Path] = ()
+    measures: Mapping[str, Callable[[pd.DataFrame], float]] = field(default_factory=dict)
     title: str = ""
     aim: str = ""
     metrics: Mapping[str, Metric] = field(default_factory=dict)
-    x: str | None = None  # the factor on the figures' horizontal axis, when it is swept
-    default_methods: Sequence[str] = ()  # all, unless given
-    batch_size: int = 100  # of the first batches; later ones are larger
-    figures: Sequence[Figure] = ()  # in place of the default figures
-    findings: Callable[[Results], Sequence[Table | Note]] | None = None  # more for the report
-    find_method: Callable[[str], Method | None] | None = None  # for names not in `methods`
-    as_table: Callable[[Any, Any], pd.DataFrame] | None = None  # (data, cell), for replay
+    x: str | None = None
+    default_methods: Sequence[str] = ()
+    batch_size: int = 100
+    figures: Sequence[Figure] = ()
+    findings: Callable[[Results], Sequence[Table | Note]] | None = None
+    find_method: Callable[[str], Method | None] | None = None
+    as_table: Callable[[Any, Any], pd.DataFrame] | None = None
 
     @cached_property
     def cell(self) -> type[Settings]:
@@ -114,20 +157,24 @@ class Study:
         return self.factors
 
     def method(self, name: str) -> Method:
+        """The method of this name, or an InputError that offers the nearest one."""
         found = self.methods.get(name) or (self.find_method and self.find_method(name))
         if not found:
             raise InputError(f"unknown method {name!r}. {suggest(name, self.methods)}")
         return found if isinstance(found, Method) else Method(found)
 
     def family(self, name: str) -> tuple[str, list[str]]:
-        """The name of the fit behind a method, and the methods whose outputs that fit returns."""
+        """The random stream of the fit behind a method, and the methods that this fit returns."""
         method = self.method(name)
         if not method.shared:
-            return name, [name]
-        return method.fit.__name__, [n for n, other in self.methods.items() if other is method]
+            return method.stream or name, [name]
+        members = [known for known, other in self.methods.items() if other is method]
+        return method.stream or method.fit.__name__, members
 
     def metric(self, name: str) -> Metric:
+        """How to show the score of this name."""
         return self.metrics.get(name, Metric(name))
 
     def factor_label(self, name: str) -> str:
+        """A factor's name in figures."""
         return self.cell.model_fields[name].title or name

@@ -196,9 +196,13 @@ study = Study(
         "ega": ega,
         "ega_sufficiency": ega_sufficiency,
         **dict.fromkeys(
-            ["kaiser", "parallel_pca", "parallel_paf"], Method(eigenvalue_rules, shared=True)
+            ["kaiser", "parallel_pca", "parallel_paf"],
+            Method(eigenvalue_rules, shared=True, stream="eigenvalue_rules"),
         ),
-        **dict.fromkeys(solutions.RULES, Method(solution_rules, shared=True, check=check_cap)),
+        **dict.fromkeys(
+            solutions.RULES,
+            Method(solution_rules, shared=True, stream="solution_rules", check=check_cap),
+        ),
     },
     score=score,
     metrics={

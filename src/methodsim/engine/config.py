@@ -1,8 +1,9 @@
 """The config file: how it is read, and its settings outside any one kind of study."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat, field_validator
 from ruamel.yaml import YAML, YAMLError
@@ -15,11 +16,15 @@ FOR_EVERY_STUDY = ("replicates", "batch_size")
 
 
 class MethodEntry(Settings):
-    method: str = Field(description="The method's name.")
+    method: str = Field(description="The method's name, or `file.py:function` for your own.")
     label: str | None = Field(
         None, min_length=1, description="Its name in tables and figures; `method` unless given."
     )
     options: dict[str, Any] = Field({}, description="The method's options.")
+    sweep: dict[str, Any] = Field(
+        {}, description="Per option, its levels. Each combination runs as a method of its own."
+    )
+    exclude: list[dict[str, Any]] = Field([], description="Cells that this method skips.")
 
 
 class View(Settings):
@@ -44,14 +49,36 @@ class StudyEntry(Settings):
         None, min_length=1, description="Names, or mappings with a label and options."
     )
     design: dict[str, Any] = Field(
-        {}, description="Per factor, a list of levels to sweep or a single value to fix."
+        {},
+        description="Per factor, a list or a range of levels to sweep, or a single value to fix.",
+    )
+    conditions: list[dict[str, Any]] | str = Field(
+        [], description="Cells one by one, or the path of a table of them; crossed with `design`."
+    )
+    one_at_a_time: bool = Field(
+        False, description="The first levels are the base, and one factor leaves it at a time."
+    )
+    common_random_numbers: list[str] = Field(
+        [], description="Cells that differ only in these factors share their seeds."
     )
     exclude: list[dict[str, Any]] = Field(
         [], description="Cells to leave out: each mapping names levels that must not meet."
     )
+    alpha: list[Annotated[float, Field(gt=0, lt=1)]] = Field(
+        [0.05], min_length=1, description="The level or levels at which a `PValue` rejects."
+    )
+    reference: str | None = Field(
+        None, description="The method that `relative_precision` compares with; else the first."
+    )
+    timeout: PositiveFloat | None = Field(
+        None, description="Seconds after which a fit is stopped and counted as failed."
+    )
+    keep_outputs: float = Field(
+        250, ge=0, description="Megabytes of methods' outputs to keep, so that rescoring is free."
+    )
     target_mcse: PositiveFloat | dict[str, PositiveFloat] | None = Field(
         None,
-        description="The Monte Carlo SE for which the report counts replicates, or per metric.",
+        description="The Monte Carlo SE for which the report counts replicates, or per measure.",
     )
     plot: View = Field(View(), description="Which factors the figures show.")
 
@@ -80,7 +107,7 @@ def read_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> Config:
     """The config files, merged in order, and then the `--config` overrides."""
     raw: dict[str, Any] = {}
     for file in files:
-        raw = _merge(raw, read_yaml(file))
+        raw = _merge(raw, {} if str(file) == os.devnull else read_yaml(file))
     given = _typed(overrides)
     shared = {key: given.pop(key) for key in FOR_EVERY_STUDY if key in given}
     raw = _merge(raw, given)
@@ -98,7 +125,7 @@ def study_entry(raw: Mapping[str, Any] | None, where: str) -> StudyEntry:
 
 def _without_blanks(raw: Mapping[str, Any]) -> dict[str, Any]:
     """A section whose entries are all commented out is an absent one."""
-    sections = ("studies", "analyses", "design", "exclude", "plot")
+    sections = ("studies", "analyses", "design", "conditions", "exclude", "plot")
     return {key: value for key, value in raw.items() if value is not None or key not in sections}
 
 

@@ -1,36 +1,29 @@
-"""A checked config as plain data: what to run, and where each file goes.
+"""A checked config as plain data.
 
-Snakemake reads the plan on every start and in every cluster job, so this module imports no
-numerical library, and a plan is kept on disk until anything that it was made from changes.
+Every start and every cluster job reads a plan, so this module imports no numerical library.
 """
 
-import os
-import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from methodsim.core.files import PACKAGE, ROOT, digest, file_digest, read_json, write_json
+from methodsim.core import paths
+from methodsim.core.errors import StudyError
+from methodsim.core.files import digest, read_json, write_json
 
-# Below data/NAME/. A cell's and a fit's names end in a fingerprint of what they depend on.
-MANIFEST = "data/{study}/sim/{cell}/{batch}.manifest.parquet"
-DATASETS = "data/{study}/sim/{cell}/{batch}.datasets.parquet"
-PREDICTIONS = "data/{study}/pred/{cell}/{fit}.{batch}.predictions.parquet"
-SCORES = "data/{study}/scores/{cell}/{fit}.{batch}.parquet"
-STAMP = "data/{study}/plan/{stamp}"
-SUMMARY = "data/{study}/summary/{table}.parquet"
-TIMINGS = "data/{study}/summary/seconds.json"
-FINISHED = "data/{study}/finished"
-CSV = {
-    "manifest": "data/{study}/sim/manifest.csv",
-    "pred_index": "data/{study}/pred/pred_index.csv",
-    "perf_by_dataset": "results/{study}/perf_by_dataset.csv",
-    "perf_agg": "results/{study}/perf_agg.csv",
-    "estimates_by_dataset": "results/{study}/estimates_by_dataset.csv",
-    "estimates_agg": "results/{study}/estimates_agg.csv",
-}
-COPIES = [name for name in CSV if name != "manifest"]  # kept as Parquet, for figures and report
+
+@dataclass(frozen=True)
+class Code:
+    """What one stage computes with, as far as can be told before it runs."""
+
+    parts: dict[str, str] = field(default_factory=dict)  # per file, a digest of what it reaches
+    libraries: dict[str, str] = field(default_factory=dict)  # with their releases
+    lines: dict[str, list[list[int]]] = field(default_factory=dict)  # reached, in users' files
+    texts: list[str] = field(default_factory=list)  # its constants that could be paths
+    dynamic: bool = False  # it imports by a name that is known only when it runs
+    whole_cell: bool = False  # it uses a cell without naming the factors
 
 
 @dataclass(frozen=True)
@@ -38,8 +31,44 @@ class Fit:
     """One train job's work: a method with its options, and the labels of what it returns."""
 
     method: str
-    options: dict[str, Any]
+    options: dict[str, Any]  # all of them, as a report shows them
+    given: dict[str, Any]  # those off their defaults
     labels: dict[str, str]
+    stream: str
+    members: list[str]  # every method that it returns, asked for or not
+    code: Code = field(default_factory=Code)
+    inputs: dict[str, str | None] = field(default_factory=dict)  # options that are paths
+    named_by_function: bool = False  # its stream would change if its function were renamed
+
+    @property
+    def title(self) -> str:
+        """Its name in messages."""
+        return "/".join(self.labels.values())
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The names of one fit's files in one cell. Each ends in a digest of all that they rest on."""
+
+    outputs: str
+    scores: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str  # the stem of its datasets' ids
+    levels: dict[str, Any]
+    labels: dict[str, Any]  # the levels as tables show them
+    identity: str  # from which its seeds derive
+    replicates: int
+    fits: list[str]  # those that do not skip it
+    skipped: list[str] = field(default_factory=list)  # the labels of the methods that do
+    inputs: dict[str, str | None] = field(default_factory=dict)  # levels that are paths
+    key: str = ""
+    keys: dict[str, Keys] = field(default_factory=dict)  # by fit
+
+    def dataset_id(self, replicate: int | str) -> str:
+        return f"{self.id}-r{replicate}"
 
 
 @dataclass(frozen=True)
@@ -47,40 +76,90 @@ class StudyPlan:
     name: str
     kind: str
     seed: int
-    replicates: int
-    batches: list[str]  # "FIRST-LAST"
-    cells: dict[str, dict[str, Any]]
+    cells: list[Cell]
     swept: list[str]
-    exclude: list[dict[str, Any]]
     fits: dict[str, Fit]
-    figures: dict[str, str]  # name: caption
-    formats: list[str]
-    view: dict[str, Any]
-    target_mcse: float | dict[str, float] | None
-    provenance: dict[str, Any]
+    batch_sizes: list[int] = field(default_factory=lambda: [100, 2000])  # the first; the largest
+    own_methods: list[str] = field(default_factory=list)  # each as FILE:FUNCTION
+    exclude: list[dict[str, Any]] = field(default_factory=list)
+    common_random_numbers: list[str] = field(default_factory=list)
+    timeout: float | None = None
+    keep_outputs: float = 0  # megabytes
+    alpha: list[float] = field(default_factory=lambda: [0.05])
+    reference: str | None = None
+    target_mcse: float | dict[str, float] | None = None
+    figures: dict[str, str] = field(default_factory=dict)  # name: caption
+    formats: list[str] = field(default_factory=lambda: ["png"])
+    view: dict[str, Any] = field(default_factory=lambda: {"x": None, "panels": None, "at": {}})
+    simulation: Code = field(default_factory=Code)
+    scoring: Code = field(default_factory=Code)
+    inputs: dict[str, str | None] = field(default_factory=dict)  # those that the study declares
+    defaults: dict[str, str] = field(default_factory=dict)  # of the factors
+    provenance: dict[str, Any] = field(default_factory=dict)
+    key: str = ""  # of all that the cells have in common
+    root: str = ""  # the folder that holds data/ and results/, unless it is the working one
 
     @classmethod
     def from_json(cls, raw: dict[str, Any]) -> "StudyPlan":
-        return replace(cls(**raw), fits={key: Fit(**fit) for key, fit in raw["fits"].items()})
-
-    def path(self, pattern: str, **parts: str) -> str:
-        return pattern.format(study=self.name, **parts)
-
-    def manifests(self) -> list[str]:
-        return [self.path(MANIFEST, cell=c, batch=b) for c in self.cells for b in self.batches]
-
-    def scores(self) -> list[str]:
-        return [
-            self.path(SCORES, cell=cell, fit=fit, batch=batch)
-            for cell in self.cells
-            for fit in self.fits
-            for batch in self.batches
+        cells = [
+            Cell(**cell | {"keys": {fit: Keys(**keys) for fit, keys in cell["keys"].items()}})
+            for cell in raw["cells"]
         ]
+        fits = {key: Fit(**fit | {"code": Code(**fit["code"])}) for key, fit in raw["fits"].items()}
+        codes = {stage: Code(**raw[stage]) for stage in ("simulation", "scoring")}
+        return cls(**raw | {"cells": cells, "fits": fits} | codes)  # type: ignore[arg-type]
 
-    def figure_files(self) -> list[str]:
-        return [
-            f"results/{self.name}/{name}.{end}" for name in self.figures for end in self.formats
-        ]
+    @property
+    def replicates(self) -> int:
+        """Of the cell that has the most."""
+        return max(cell.replicates for cell in self.cells)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Every method's label, in the order of the tables."""
+        return sorted(label for fit in self.fits.values() for label in fit.labels.values())
+
+    @cached_property
+    def total_fits(self) -> int:
+        return sum(cell.replicates * len(cell.fits) for cell in self.cells)
+
+    @cached_property
+    def by_key(self) -> dict[str, Cell]:
+        return {cell.key: cell for cell in self.cells}
+
+    def batches(self, cell: Cell) -> list[str]:
+        return batches(cell.replicates, *self.batch_sizes)
+
+    def units(self) -> Iterator[tuple[Cell, str]]:
+        """Each cell with each of its fits."""
+        return ((cell, fit) for cell in self.cells for fit in cell.fits)
+
+    def path(self, pattern: str, **parts: Any) -> str:
+        return self.root + pattern.format(study=self.name, **parts)
+
+    def scores_file(self, task: "Task") -> str:
+        key = self.by_key[task.cell].keys[task.fit].scores
+        return self.path(paths.SCORES, cell=task.cell, fit=key, batch=task.batch)
+
+    def figure_files(self, *names: str) -> list[str]:
+        """Of the figures with these names, or of all."""
+        stems = [f"results/{self.name}/{name}" for name in names or self.figures]
+        return [f"{stem}.{ending}" for stem in stems for ending in self.formats]
+
+    def describe(self, cell: Cell) -> str:
+        """A cell's name in messages."""
+        levels = ", ".join(f"{name} = {cell.labels[name]}" for name in self.swept)
+        return f"the cell ({levels})" if levels else "the only cell"
+
+    def error(self, who: str, cell: Cell, replicate: int, problem: str, method: str) -> StudyError:
+        """An error that names its dataset."""
+        text = f"{who} failed on replicate {replicate} of {self.describe(cell)}: {problem}"
+        return StudyError(text, cell.dataset_id(replicate), method)
+
+    @property
+    def timed_out(self) -> str:
+        """The message of a fit that passed the time limit."""
+        return f"timed out after {self.timeout:g} s"
 
 
 @dataclass(frozen=True)
@@ -94,73 +173,86 @@ class AnalysisPlan:
 
 
 @dataclass(frozen=True)
+class Task:
+    """One fit of one batch that has no scores yet, and the files from which rows can be taken."""
+
+    cell: str  # its key
+    fit: str
+    batch: str
+    to_fit: int  # the replicates that none of those files has
+    scores: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    timed_out: int = 0  # of those to fit, the ones that a shorter limit has stopped
+
+
+@dataclass(frozen=True)
 class Plan:
     studies: dict[str, StudyPlan]
-    analyses: dict[str, AnalysisPlan]
-    stamps: dict[str, str]  # per name, a file that is new whenever its results would differ
-    keep_intermediates: bool
-    pdf: bool
-    sources: dict[str, str | None]  # the user's code and data, with their digests
-    path: str = ""
+    analyses: dict[str, AnalysisPlan] = field(default_factory=dict)
+    keep_intermediates: bool = False
+    pdf: bool = False
+    sources: dict[str, str | None] = field(default_factory=dict)  # users' files, with digests
+    command: dict[str, Any] = field(default_factory=dict)  # its config files and overrides
+    stamps: dict[str, str] = field(default_factory=dict)  # per name, a digest of its plan
+    tasks: dict[str, Task] = field(default_factory=dict)  # by the score file that each will write
+    outdated: list[str] = field(default_factory=list)  # an output of each job that has to run
+    afresh: bool = False  # nothing stored may be used
 
     @classmethod
-    def read(cls, path: str) -> "Plan":
-        raw = read_json(path)
-        studies = {name: StudyPlan.from_json(study) for name, study in raw["studies"].items()}
-        analyses = {name: AnalysisPlan(**analysis) for name, analysis in raw["analyses"].items()}
-        return cls(**raw | {"studies": studies, "analyses": analyses, "path": path})
+    def from_json(cls, raw: dict[str, Any]) -> "Plan":
+        typed = {
+            "studies": {name: StudyPlan.from_json(part) for name, part in raw["studies"].items()},
+            "analyses": {name: AnalysisPlan(**part) for name, part in raw["analyses"].items()},
+            "tasks": {path: Task(**task) for path, task in raw["tasks"].items()},
+        }
+        return cls(**raw | typed)  # type: ignore[arg-type]
 
-    def targets(self, name: str) -> list[str]:
-        """The files whose presence says that a study or analysis is up to date."""
-        files = [
-            self.stamps[name],
-            f"results/{name}/report.html",
-            f"results/{name}/provenance.json",
-        ]
-        files.append(FINISHED.format(study=name))
-        if study := self.studies.get(name):
-            files += map(study.path, CSV.values())
-            files += study.figure_files()
-        return files
+    @classmethod
+    def read(cls, path: str | Path) -> "Plan":
+        return cls.from_json(read_json(path))
 
-    def stamp_inputs(self, name: str) -> list[str]:
-        """What makes the rule that writes a name's tables run when its plan has changed.
+    @property
+    def names(self) -> list[str]:
+        return [*self.studies, *self.analyses]
 
-        A missing stamp alone does not, if the target is a single file: Snakemake leaves missing
-        inputs alone while their products exist. An input that is newer than those does.
-        """
-        failed = name in self.analyses and not Path(FINISHED.format(study=name)).exists()
-        if Path(self.stamps[name]).exists() and not failed:
-            return [self.stamps[name]]
-        Path(self.path).touch()
-        return [self.stamps[name], self.path]
+    def task(self, study: str, cell: str, fit: str, batch: str) -> Task:
+        """The task behind a job's wildcards. If it was not planned, nothing of it is there."""
+        planned = self.studies[study]
+        if task := self.tasks.get(planned.path(paths.SCORES, cell=cell, fit=fit, batch=batch)):
+            return task
+        name = next(name for name, keys in planned.by_key[cell].keys.items() if keys.scores == fit)
+        return Task(cell, name, batch, len(replicates_of(batch)))
 
-    def changed_sources(self) -> list[str]:
-        return [file for file, known in self.sources.items() if file_digest(file) != known]
+    def waiting(self, study: str) -> list[Task]:
+        """A study's tasks."""
+        start = self.studies[study].path("data/{study}/")
+        return [task for path, task in self.tasks.items() if path.startswith(start)]
 
+    def publish(self, folder: str = paths.CACHE) -> str:
+        """Write the plan where workers and cluster jobs find it, and no later edit changes it."""
+        path = f"{folder}/run-{digest(self)}.json"
+        write_json(path, self, indent=None)
+        return path
 
-def load(configfiles: Sequence[str | Path], overrides: Mapping[str, Any]) -> Plan:
-    """The plan for these config files (else the working directory's, else the default one)."""
-    own = Path("config/config.yaml")
-    files = [Path(file) for file in configfiles] or [own if own.is_file() else ROOT / own]
-    made_from = [list(map(file_digest, files)), dict(overrides), own_code(), _installed()]
-    path = f".snakemake/methodsim/{digest(made_from)}.json"
-    if not Path(path).is_file() or (plan := Plan.read(path)).changed_sources():
-        from methodsim.engine.planning import make_plan
-
-        write_json(path, asdict(make_plan(files, overrides)))
-        plan = Plan.read(path)
-    return plan
+    def stamp(self, name: str) -> str:
+        """The file that records the plan which a name's results follow."""
+        return paths.STAMP.format(study=name, stamp=self.stamps[name])
 
 
-def own_code() -> str:
-    """A digest of everything that methodsim itself is made of."""
-    files = [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.jinja"), *(ROOT / "scripts").glob("*.py")]
-    return digest(sorted(str(file_digest(file)) for file in set(files)))
+def batches(replicates: int, first_size: int, largest: int) -> list[str]:
+    """Ranges of replicates, as "FIRST-LAST". More replicates move no boundary.
+
+    Small early batches keep every core busy in a short run; large late ones keep a long run's
+    jobs few.
+    """
+    ranges, done = [], 0
+    while done < replicates:
+        size = min(max(1, done // 2 // first_size) * first_size, largest)
+        ranges.append(f"{done + 1}-{min(done + size, replicates)}")
+        done += size
+    return ranges
 
 
-def _installed() -> list[str]:
-    """Names and versions of all installed distributions."""
-    folders = [Path(folder) for folder in sys.path if Path(folder).is_dir()]
-    names = (entry.name for folder in folders for entry in os.scandir(folder))
-    return sorted({name for name in names if name.endswith((".dist-info", ".egg-info"))})
+def replicates_of(batch: str) -> range:
+    first, last = map(int, batch.split("-"))
+    return range(first, last + 1)

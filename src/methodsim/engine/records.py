@@ -1,77 +1,115 @@
-"""Datasets and methods' outputs in Parquet: a row per record, a list column per array.
+"""Datasets and methods' outputs in Parquet, from which they come back as they were made.
 
-A record is a flat dict. `flatten` spreads a value over the columns `NAME` (a number or array),
-`NAME.key` (a dict) or `NAME:column` (a data frame). An array of two or more dimensions is stored
-row by row, with its shape in a further column; if it is boolean, like a graph's ties, as packed
-bits. Files are written and read a few megabytes at a time, so memory does not grow with the batch.
+A number, an array or a flat dict of them is spread over the columns `NAME` or `NAME.key`, a list
+column per array. An array of two or more dimensions is stored row by row, with its shape in a
+further column; if it is boolean, like a graph's ties, as packed bits. Any other value is pickled
+into `NAME#pickle`. Files are written and read a few megabytes at a time, so memory does not grow
+with the batch.
 """
 
+import json
 import math
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
+import cloudpickle
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from methodsim.core.errors import InputError, listing
+from methodsim.core.errors import InputError
 from methodsim.core.files import whole
 
-Record = dict[str, Any]
 CHUNK_BYTES = 4 * 2**20
-SHAPE = "#shape"
-PLAIN = (float, int, str, bool)
+SCALARS = {"float": pa.float64(), "int": pa.int64(), "bool": pa.bool_(), "str": pa.string()}
+AS_PYTHON = {np.float64, np.int64, np.bool_}
+DTYPES = {
+    np.dtype(code): code for code in ("?", "f4", "f8", *(k + n for k in "iu" for n in "1248"))
+}
+
+# A dict's keys (None for a single value), and each leaf's type or its dtype and dimensions.
+Layout = tuple[tuple[str, ...] | None, tuple[Any, ...]]
+# A value that nothing else can change: its layout and leaves, or no layout and a pickle.
+Packed = tuple[Layout | None, Any]
 
 
-def flatten(name: str, value: Any) -> Record:
-    items: Iterable[tuple[str, Any]]
-    if isinstance(value, Mapping):
-        items = ((f"{name}.{key}", item) for key, item in value.items())
-    elif isinstance(value, pd.DataFrame):
-        items = ((f"{name}:{key}", item) for key, item in value.items())
-    else:
-        items = [(name, value)]
-    return {key: _storable(key, item) for key, item in items if item is not None}
+class Drawn(NamedTuple):
+    replicate: int
+    data: Packed | None
+    truth: Packed | None
 
 
-def unflatten(name: str, record: Record) -> Any:
-    if name in record:
-        return record[name]
-    for mark, build in ((".", dict), (":", pd.DataFrame)):
-        start = name + mark
-        if parts := {k[len(start) :]: v for k, v in record.items() if k.startswith(start)}:
-            return build(parts)
-    return None
+class Fitted(NamedTuple):
+    replicate: int
+    method: str
+    status: str
+    message: str
+    seconds: float
+    timeout: float  # the limit that it passed; infinite if it passed none
+    output: Packed | None
+    truth: Packed | None
 
 
-def checksum(record: Record, magnitude: bool = False) -> float:
-    """A weighted sum of every value. Other processors round it differently, but only slightly."""
-    total = 0.0
-    for value in record.values():
-        values = np.ravel(value)
-        if values.dtype.kind == "U":
-            values = np.array([zlib.crc32("|".join(values).encode()) % 1009])
-        elif values.dtype == bool:
-            values = np.packbits(values)
-        values = np.abs(values.astype(float)) if magnitude else values
-        weights = _weights(len(values))
-        part = float(values @ weights)
-        total += (
-            part if np.isfinite(part) else float(np.nan_to_num(values, True, 1, 2, 3) @ weights)
-        )
-    return total
+Row = TypeVar("Row", Drawn, Fitted)
+PACKED = ("data", "output", "truth")
 
 
-def write(path: str | Path, records: Iterable[Record]) -> None:
+def pack(name: str, value: Any) -> Packed | None:
+    """A copy of `value`, which errors call `name`."""
+    if value is None:
+        return None
+    keys = tuple(value) if type(value) is dict else None
+    kinds: list[Any] = []
+    leaves = []
+    for leaf in (value,) if keys is None else value.values():
+        kind = type(leaf)
+        if kind is np.ndarray and leaf.ndim and leaf.dtype in DTYPES:
+            kinds.append((DTYPES[leaf.dtype], leaf.ndim))
+            leaves.append(leaf.copy())
+            continue
+        if kind in AS_PYTHON or (kind is np.ndarray and not leaf.ndim):
+            leaf = leaf.item()
+            kind = type(leaf)
+        if not (kind is float or kind is bool or (kind is int and abs(leaf) < 2**63)):
+            return None, _pickled(name, value)
+        kinds.append(kind.__name__)
+        leaves.append(leaf)
+    return (keys, tuple(kinds)), leaves
+
+
+def unpack(packed: Packed | None) -> Any:
+    """The value. It holds the leaves themselves, so unpack once, or from `copied`."""
+    if packed is None:
+        return None
+    layout, leaves = packed
+    if layout is None:
+        return pickle.loads(leaves)
+    return leaves[0] if layout[0] is None else dict(zip(layout[0], leaves, strict=True))
+
+
+def copied(packed: Packed | None) -> Any:
+    """The value, with arrays of its own."""
+    return unpack(pickle.loads(pickle.dumps(packed)))
+
+
+def write(path: str | Path, kind: type[Row], rows: Iterable[Row]) -> None:
     with whole(path) as scratch, ExitStack() as stack:
         writer = None
-        for chunk in _chunks(records):
-            table = _table(chunk)
+        layouts: dict[str, Layout | None] = {}
+        for chunk in _chunks(rows):
+            columns: dict[str, pa.Array] = {}
+            for position, name in enumerate(kind._fields):
+                values: list[Any] = [row[position] for row in chunk]
+                if name in PACKED:
+                    columns |= _spread(
+                        name, values, layouts.setdefault(name, _first_layout(values))
+                    )
+                else:
+                    columns[name] = pa.array(values, SCALARS[kind.__annotations__[name].__name__])
+            table = pa.table(columns, metadata={"layouts": json.dumps(layouts)})
             writer = writer or stack.enter_context(
                 pq.ParquetWriter(
                     scratch,
@@ -80,122 +118,129 @@ def write(path: str | Path, records: Iterable[Record]) -> None:
                     use_dictionary=False,
                     write_statistics=False,
                     write_batch_size=65536,
+                    write_page_checksum=True,
                 )
             )
-            writer.write_table(_conformed(table, writer.schema))
+            writer.write_table(table)
 
 
-def write_table(path: str | Path, table: pa.Table, **seconds: float) -> None:
-    """A small table that is kept, with the time that each stage spent on it."""
-    table = table.replace_schema_metadata({stage: str(time) for stage, time in seconds.items()})
-    with whole(path) as scratch:
-        pq.write_table(table, scratch, write_statistics=False)
+def read(path: str | Path, kind: type[Row]) -> Iterator[Row]:
+    """The rows of a file. They end where it is absent or damaged, since any can be made again."""
+    try:
+        with pq.ParquetFile(path, memory_map=True, page_checksum_verification=True) as file:
+            layouts = json.loads(file.metadata.metadata[b"layouts"])
+            for group in range(file.num_row_groups):
+                table = file.read_row_group(group, use_threads=False)
+                columns = [
+                    _gather(name, table, layouts[name])
+                    if name in PACKED
+                    else table[name].to_pylist()
+                    for name in kind._fields
+                ]
+                yield from map(kind._make, zip(*columns, strict=True))
+    except (OSError, ValueError, KeyError):
+        return
 
 
-def read(path: str | Path) -> Iterator[Record]:
-    """The records of a file, which is opened at once and so may be deleted meanwhile."""
-    return _records(pq.ParquetFile(path, memory_map=True))
-
-
-def _records(file: pq.ParquetFile) -> Iterator[Record]:
-    with file:
-        for group in range(file.num_row_groups):
-            table = file.read_row_group(group, use_threads=False)
-            columns = {
-                name: _values(table, name) for name in table.schema.names if SHAPE not in name
-            }
-            for row in zip(*columns.values(), strict=True):
-                yield {k: v for k, v in zip(columns, row, strict=True) if v is not None}
-
-
-def _storable(name: str, value: Any) -> Any:
-    if type(value) in PLAIN:
-        return value
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        raise InputError(f"{name} is a {type(value).__name__}; return that from `score`")
-    array = np.asarray(value, order="C")
-    if array.dtype.kind == "O" and array.ndim and all(isinstance(v, str) for v in array.flat):
-        array = array.astype(str)
-    if array.dtype.kind not in "biufU":
+def _pickled(name: str, value: Any) -> bytes:
+    try:
+        return cloudpickle.dumps(value, protocol=5)  # also of a class from a notebook
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        for key, item in value.items() if isinstance(value, dict) else ():
+            _pickled(f"{name}[{key!r}]", item)
         raise InputError(
-            f"{name} is a {type(value).__name__} that cannot be stored; "
-            "use numbers, text, arrays, a data frame, or a dict of numbers and arrays"
-        )
-    return array if array.ndim else array.item()
+            f"{name} is a {type(value).__name__}, which cannot be stored ({error}). "
+            "Use numbers, text, arrays or data frames, alone or in dicts and lists."
+        ) from None
 
 
-@lru_cache(maxsize=8)
-def _weights(size: int) -> np.ndarray:
-    """Unequal, so that order counts."""
-    return 1 + np.arange(size) * 0.6180339887498949 % 1
-
-
-def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    chunk, size = [], 0
-    for record in records:
-        # A copy, in case the study fills the same array again for its next replicate.
-        chunk.append({k: v.copy() if type(v) is np.ndarray else v for k, v in record.items()})
-        size += sum(value.nbytes for value in record.values() if type(value) is np.ndarray)
+def _chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """At least one, so that a file without rows has its columns."""
+    chunk: list[Any] = []
+    size, first = 0, True
+    for row in rows:
+        chunk.append(row)
+        for packed in row[-2:]:
+            if isinstance(packed, tuple):
+                leaves = packed[1]
+                size += sum([getattr(x, "nbytes", 8) for x in leaves]) if packed[0] else len(leaves)
         if size >= CHUNK_BYTES:
             yield chunk
-            chunk, size = [], 0
-    if chunk:
+            chunk, size, first = [], 0, False
+    if chunk or first:
         yield chunk
 
 
-def _table(chunk: list[Record]) -> pa.Table:
-    columns = {}
-    for name in dict.fromkeys(name for record in chunk for name in record):
-        values = [record.get(name) for record in chunk]
-        arrays = [value for value in values if type(value) is np.ndarray]
-        if not arrays:
-            if len({type(value) for value in values} & {bool, float}) == 2:
-                values = [None if value != value else value for value in values]  # NaN among bools
-            columns[name] = pa.array(values)
-            continue
-        if len(arrays) != sum(value is not None for value in values):
-            raise InputError(f"{name} is an array for some datasets and a single value for others")
-        if any(array.ndim > 1 for array in arrays):
-            columns[name + SHAPE] = pa.array([None if v is None else v.shape for v in values])
-            if all(array.dtype == bool for array in arrays):
-                packed = [None if v is None else np.packbits(v).tobytes() for v in values]
-                columns[name] = pa.array(packed, pa.large_binary())
-                continue
-        ends = np.cumsum([0, *(0 if value is None else value.size for value in values)])
-        flat = pa.array(np.concatenate([array.ravel() for array in arrays]))
-        columns[name] = pa.LargeListArray.from_arrays(
-            ends,
-            flat,
-            type=pa.large_list(pa.field("element", flat.type, nullable=False)),
-            mask=pa.array([value is None for value in values]),
-        )
-    return pa.table(columns)
+def _first_layout(values: Sequence[Packed | None]) -> Layout | None:
+    for value in values:
+        if value and value[0] and value[1]:
+            keys = value[0][0] or ()
+            return value[0] if all(type(key) is str and "#" not in key for key in keys) else None
+    return None
 
 
-def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    if table.schema == schema:
-        return table
-    if new := set(table.schema.names) - set(schema.names):
-        raise InputError(f"{listing(sorted(new))} must be returned for every dataset, or for none")
-    columns = [
-        table[field.name] if field.name in table.schema.names else pa.nulls(len(table), field.type)
-        for field in schema
+def _column_names(name: str, layout: Layout) -> list[str]:
+    return [name] if layout[0] is None else [f"{name}.{key}" for key in layout[0]]
+
+
+def _spread(name: str, values: list[Any], layout: Layout | None) -> dict[str, pa.Array]:
+    """Columns for the values that have the file's layout. Any other is pickled."""
+    fitting = [value[1] if value and layout and value[0] == layout else None for value in values]
+    others = [
+        pickle.dumps(value, protocol=5) if value and leaves is None else None
+        for value, leaves in zip(values, fitting, strict=True)
     ]
-    return pa.table(columns, schema=schema)
+    columns = {f"{name}#pickle": pa.array(others, pa.large_binary())}
+    for position, column in enumerate(_column_names(name, layout) if layout else ()):
+        leaves, kind = [row and row[position] for row in fitting], layout[1][position]  # type: ignore[index]
+        if kind in SCALARS:
+            columns[column] = pa.array(leaves, SCALARS[kind])
+        else:
+            columns |= _array_columns(column, leaves, *kind)
+    return columns
 
 
-def _values(table: pa.Table, name: str) -> list[Any]:
+def _array_columns(name: str, arrays: list[Any], dtype: str, ndim: int) -> dict[str, pa.Array]:
+    columns = {}
+    if ndim > 1:
+        shapes = [None if array is None else array.shape for array in arrays]
+        columns[f"{name}#shape"] = pa.array(shapes, pa.list_(pa.int64()))
+        if dtype == "?":
+            bits = [None if array is None else np.packbits(array).tobytes() for array in arrays]
+            return columns | {name: pa.array(bits, pa.large_binary())}
+    present = [array.ravel() for array in arrays if array is not None]
+    flat = pa.array(np.concatenate([np.zeros(0, dtype), *present]))
+    columns[name] = pa.LargeListArray.from_arrays(
+        np.cumsum([0, *(0 if array is None else array.size for array in arrays)]),
+        flat,
+        type=pa.large_list(pa.field("element", flat.type, nullable=False)),
+        mask=pa.array([array is None for array in arrays], pa.bool_()),
+    )
+    return columns
+
+
+def _gather(name: str, table: pa.Table, stored: Any) -> list[Packed | None]:
+    others = [blob and pickle.loads(blob) for blob in table[f"{name}#pickle"].to_pylist()]
+    if stored is None:
+        return others
+    kinds = tuple(kind if isinstance(kind, str) else tuple(kind) for kind in stored[1])
+    layout = (stored[0] and tuple(stored[0]), kinds)
+    rows = zip(*(_leaves(table, column) for column in _column_names(name, layout)), strict=True)
+    return [
+        other if row[0] is None else (layout, row) for row, other in zip(rows, others, strict=True)
+    ]
+
+
+def _leaves(table: pa.Table, name: str) -> list[Any]:
     column = table[name].chunk(0) if table[name].num_chunks == 1 else table[name].combine_chunks()
+    shaped = f"{name}#shape" in table.schema.names
+    shapes: list[Any] = table[f"{name}#shape"].to_pylist() if shaped else [-1] * len(column)
     if pa.types.is_large_binary(column.type):
-        pairs = zip(column.to_pylist(), table[name + SHAPE].to_pylist(), strict=True)
-        return [shape and _unpacked(bits, shape) for bits, shape in pairs]
+        pairs = zip(column.to_pylist(), shapes, strict=True)
+        return [shape and _unpacked_bits(bits, shape) for bits, shape in pairs]
     if not pa.types.is_large_list(column.type):
         return column.to_pylist()
-    flat = column.values.to_numpy(zero_copy_only=False)
-    flat = flat.astype(str) if flat.dtype.kind == "O" else flat
-    ends = column.offsets.to_pylist()
-    shaped = name + SHAPE in table.schema.names
-    shapes = table[name + SHAPE].to_pylist() if shaped else [-1] * len(column)
+    flat, ends = column.values.to_numpy(zero_copy_only=False), column.offsets.to_pylist()
     # Copies: writable, and laid out like a dataset that has just been simulated.
     return [
         flat[ends[row] : ends[row + 1]].reshape(shapes[row]).copy() if present else None
@@ -203,6 +248,6 @@ def _values(table: pa.Table, name: str) -> list[Any]:
     ]
 
 
-def _unpacked(bits: bytes, shape: list[int]) -> np.ndarray:
+def _unpacked_bits(bits: bytes, shape: list[int]) -> np.ndarray:
     flat = np.unpackbits(np.frombuffer(bits, np.uint8), count=math.prod(shape))
     return flat.view(bool).reshape(shape)

@@ -1,15 +1,21 @@
 """From a config's `kind` to the study or analysis that it names, imported on demand."""
 
-import sys
-from functools import cache
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from methodsim.core.analysis import Analysis
-from methodsim.core.errors import InputError, describe, suggest
-from methodsim.core.study import Study
+from methodsim.core.errors import InputError, suggest
+from methodsim.core.study import Method, Study
+from methodsim.engine import modules
+
+if TYPE_CHECKING:
+    from methodsim.core.analysis import Analysis
 
 # A kind is a package with `study.study` and, if it analyses files, `analysis.analysis`.
 KINDS = {
@@ -30,42 +36,57 @@ def analysis_kinds() -> list[str]:
     return [kind for kind, package in KINDS.items() if find_spec(f"{package}.analysis")]
 
 
-def load_study(kind: str) -> Study:
-    return study_module(kind).study
+def file_of(method: str) -> str | None:
+    """The file in a method's name of the form FILE:FUNCTION."""
+    file = method.rpartition(":")[0]
+    return file if file.endswith(".py") else None
 
 
-def load_analysis(kind: str) -> Analysis:
-    return analysis_module(kind).analysis
+@contextmanager
+def open_study(kind: str, own_methods: Sequence[str] = ()) -> Iterator[Study]:
+    """A study with the methods that further files add. Call its functions only within this."""
+    files = [kind] if is_own(kind) else []
+    with modules.space_of([*files, *sorted({str(file_of(name)) for name in own_methods})]):
+        study = study_module(kind).study
+        yield with_methods(study, {name: method_in_file(name) for name in own_methods})
+
+
+def with_methods(study: Study, added: Mapping[str, Method]) -> Study:
+    """`study` with methods of the user's own, which change nothing about its others."""
+    for name in added.keys() & study.methods.keys():
+        raise InputError(f"the study has a method {name!r} already; rename your function.")
+    if not added:
+        return study
+    defaults = study.default_methods or list(study.methods)
+    return replace(study, methods={**study.methods, **added}, default_methods=defaults)
 
 
 def study_module(kind: str) -> ModuleType:
     if is_own(kind):
-        return load_file(kind, Path(kind).resolve())
+        module = modules.load_file(kind)
+        if not isinstance(getattr(module, "study", None), Study):
+            raise InputError(f"{kind} must define `study = methodsim.Study(...)`")
+        return module
     if kind not in KINDS:
         hint = "For a study of your own, set `kind` to its .py file."
         raise InputError(f"unknown kind {kind!r}. {suggest(kind, KINDS)} {hint}")
     return import_module(f"{KINDS[kind]}.study")
 
 
-def analysis_module(kind: str) -> ModuleType:
+def load_analysis(kind: str) -> Analysis:
     if kind not in KINDS or not find_spec(f"{KINDS[kind]}.analysis"):
         raise InputError(f"unknown kind {kind!r}. {suggest(kind, analysis_kinds())}")
-    return import_module(f"{KINDS[kind]}.analysis")
+    return import_module(f"{KINDS[kind]}.analysis").analysis
 
 
-@cache
-def load_file(kind: str, path: Path) -> ModuleType:
-    if not path.is_file():
-        raise InputError(f"there is no file {kind!r} in {Path.cwd()}")
-    module = ModuleType(f"methodsim_study_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    sys.path.append(str(path.parent))  # so that it can import the modules beside it
-    try:
-        # From source: cached bytecode misses an edit made within the same second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except Exception as error:
-        raise InputError(describe(error, kind)) from error
-    if not isinstance(getattr(module, "study", None), Study):
-        raise InputError(f"{kind} must define `study = methodsim.Study(...)`")
-    return module
+def method_in_file(method: str) -> Method:
+    file, _, name = method.rpartition(":")
+    known = vars(modules.load_file(file))
+    found = known.get(name)
+    if not (callable(found) or isinstance(found, Method)):
+        functions = [key for key, value in known.items() if callable(value)]
+        raise InputError(f"{file} has no function {name!r}. {suggest(name, functions)}")
+    found = found if isinstance(found, Method) else Method(found)
+    if found.shared:
+        raise InputError(f"{method} is shared, so it belongs in its study's `methods`.")
+    return replace(found, stream=found.stream or name)

@@ -1,53 +1,71 @@
-"""Regenerate one dataset of a finished or failed study, and rerun a method on it."""
+"""Make one dataset of a study again, and rerun a method on it."""
 
+import random
 import re
-from contextlib import chdir
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
+from methodsim.core import paths
 from methodsim.core.errors import InputError, suggest
-from methodsim.core.files import read_json
-from methodsim.engine import registry, stages
-from methodsim.engine.plan import MANIFEST, Fit, StudyPlan
-from methodsim.engine.records import Record, flatten, unflatten
+from methodsim.core.study import Study
+from methodsim.engine import migration, modules, registry, scoring, stages
+from methodsim.engine.checksum import agrees
+from methodsim.engine.plan import Fit, StudyPlan, replicates_of
+from methodsim.engine.records import Drawn, copied, pack, unpack
+
+Surroundings = Callable[[], AbstractContextManager[Any]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Replay:
-    """`data` is exactly what the methods were given."""
+    """One dataset of a study, made again from its seed."""
 
     condition: stages.Condition
-    record: Record
+    drawn: Drawn
+    surroundings: Surroundings = nullcontext  # the study's directory and modules
 
     @property
     def cell(self) -> Any:
+        """Its cell of the design."""
         return self.condition.cell
 
     @property
     def seed(self) -> str:
-        return self.condition.seed(self.record["replicate"])
+        """As in the manifest."""
+        return self.condition.seed(self.drawn.replicate)
 
     @property
     def data(self) -> Any:
-        return unflatten("data", {k: _copy(v) for k, v in self.record.items()})
+        """A copy of exactly what the methods were given."""
+        with self.surroundings():
+            return copied(self.drawn.data)
 
     @property
     def truth(self) -> Any:
-        return unflatten("truth", self.record)
+        """A copy of what `score` was given."""
+        with self.surroundings():
+            return copied(self.drawn.truth)
 
     def table(self) -> pd.DataFrame:
         """The dataset as one table."""
         if as_table := self.condition.study.as_table:
             return as_table(self.data, self.cell)
-        if isinstance(data := self.data, pd.DataFrame):
+        data = self.data
+        if isinstance(data, list | tuple) and not all(map(np.isscalar, data)):
+            data = {f"x{position}": part for position, part in enumerate(data, 1)}
+        if isinstance(data, pd.DataFrame):
             return data
-        columns = {}
+        columns: dict[str, Any] = {}
         for name, value in (data if isinstance(data, dict) else {"x": data}).items():
+            if isinstance(value, pd.DataFrame):
+                columns |= {f"{name}.{k}": v.reset_index(drop=True) for k, v in value.items()}
+                continue
             values = np.atleast_1d(value)
             for position, column in enumerate(values.reshape(len(values), -1).T, 1):
                 columns[name if values.ndim == 1 else f"{name}{position}"] = pd.Series(column)
@@ -62,39 +80,85 @@ class Replay:
         return known[method]
 
     def run(self, method: str) -> Any:
-        """Fit the method with this label as the study did, and return its scores, or raise."""
-        study, (fit, name) = self.condition.study, self.method(method)
-        record = {key: _copy(value) for key, value in self.record.items()}
-        output = stages.fit_one(self.condition, fit, stages.options_of(study, fit), record)
-        output = output[name] if study.method(name).shared else output
-        if isinstance(output, Exception):
-            raise output
-        output = unflatten("output", flatten("output", output))
-        return study.score(output, self.truth, self.cell) if study.score else output
+        """Fit the method with this label as the study did. Return its scores, or raise."""
+        (fit, name), replicate = self.method(method), self.drawn.replicate
+        data, truth = self.data, self.truth
+        with self.surroundings(), _leaving_generators():
+            outputs = stages.Fitter(self.condition, fit, [replicate]).outputs(replicate, data)
+            if isinstance(output := outputs[fit.members.index(name)], BaseException):
+                raise output
+            return scoring.scores_of(
+                self.condition, replicate, unpack(pack("its output", output)), truth
+            )
+
+    def __repr__(self) -> str:
+        plan, cell = self.condition.plan, self.condition.planned
+        return f"<Replay of {plan.name}: replicate {self.drawn.replicate} of {plan.describe(cell)}>"
 
 
 def replay(study: str, dataset_id: str, directory: str | Path = ".") -> Replay:
-    """The dataset `dataset_id` of the study that was last run under the name `study`."""
-    with chdir(directory):
-        stamps = {stamp.parents[1].name: stamp for stamp in Path("data").glob("*/plan/[0-9a-f]*")}
-        plans = {name: raw for name in stamps if "cells" in (raw := read_json(stamps[name]))}
-        if study not in plans:
-            raise InputError(f"no study {study!r} has run in {Path.cwd()}. {suggest(study, plans)}")
-        plan = StudyPlan.from_json(plans[study])
-        parts = re.fullmatch(r"(\w+)-r(\d+)", dataset_id)
-        cell = next((key for key in plan.cells if parts and key.startswith(f"{parts[1]}-")), None)
-        if not (parts and cell and 1 <= int(parts[2]) <= plan.replicates):
-            raise InputError(f"data/{study}/sim/manifest.csv has no dataset_id {dataset_id!r}.")
-        replicate = int(parts[2])
-        batch = next(batch for batch in plan.batches if replicate in stages.replicates_of(batch))
-        manifest = Path(plan.path(MANIFEST, cell=cell, batch=batch))
-        if not manifest.is_file():
-            raise InputError(f"the dataset {dataset_id!r} has not been simulated yet.")
-        expected = pq.read_table(manifest)["checksum"][stages.replicates_of(batch).index(replicate)]
-        registry.load_file.cache_clear()  # a user at a prompt may have edited their study
-        condition = stages.Condition.of(plan, cell)
-        return Replay(condition, stages.regenerate(condition, replicate, expected.as_py()))
+    """Make one dataset again, of a study that Snakemake has run or has failed on.
+
+    Args:
+        study: The study's name in the config.
+        dataset_id: As in its tables, or in the message of an error.
+        directory: Where it ran.
+
+    Returns:
+        The dataset, checked against the manifest if it is there. `.data` and `.table()` give it,
+        and `.run(method)` fits a method to it. An error in `simulate` is raised as it is.
+    """
+    folder = Path(directory).resolve()
+    with chdir(folder):
+        if not (stamp := migration.last_stamp(study)):
+            known = [path.parent.name for path in Path("data").glob("*/sim")]
+            raise InputError(f"no study {study!r} has run in {folder}. {suggest(study, known)}")
+        modules.forget()  # a user at a prompt may have edited their study
+
+    @contextmanager
+    def surroundings() -> Iterator[Study]:
+        with (
+            chdir(folder),
+            registry.open_study(stamp["kind"], stamp.get("own_methods", ())) as found,
+        ):
+            yield found
+
+    with surroundings() as found:
+        is_old = migration.is_format_1(stamp)
+        plan = migration.plan_of(stamp, found) if is_old else StudyPlan.from_json(stamp)
+        dataset = replay_of(plan, found, dataset_id, stamp.get("batches"))
+    return Replay(dataset.condition, dataset.drawn, surroundings)
 
 
-def _copy(value: Any) -> Any:
-    return value.copy() if isinstance(value, np.ndarray) else value
+def replay_of(
+    plan: StudyPlan, study: Study, dataset_id: str, batches: list[str] | None = None
+) -> Replay:
+    parts = re.fullmatch(r"(\w+)-r(\d+)", dataset_id)
+    cell = next((cell for cell in plan.cells if parts and cell.id == parts[1]), None)
+    if not (parts and cell and 1 <= int(parts[2]) <= cell.replicates):
+        raise InputError(f"the study {plan.name!r} has no dataset_id {dataset_id!r}.")
+    condition, replicate = stages.Condition(plan, study, cell), int(parts[2])
+    with _leaving_generators():
+        drawn, row = stages.draw(condition, replicate, condition.streams([replicate])[replicate])
+    batch = next(
+        batch for batch in batches or plan.batches(cell) if replicate in replicates_of(batch)
+    )
+    if manifest := scoring.read_table(plan.path(paths.MANIFEST, cell=cell.key, batch=batch)):
+        expected = manifest["checksum"][replicates_of(batch).index(replicate)].as_py()
+        if not agrees(row["checksum"], expected, unpack(drawn.data), unpack(drawn.truth)):
+            raise InputError(
+                f"{dataset_id} came out differently than in the run. "
+                "`simulate`, or a file that it reads, has changed since."
+            )
+    return Replay(condition, drawn)
+
+
+@contextmanager
+def _leaving_generators() -> Iterator[None]:
+    """The caller's global generators go on as if we had never seeded them."""
+    states = np.random.get_state(), random.getstate()
+    try:
+        yield
+    finally:
+        np.random.set_state(states[0])
+        random.setstate(states[1])

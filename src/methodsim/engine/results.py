@@ -1,41 +1,88 @@
-"""A finished study's tables, as its figures and report see them."""
+"""A study's results, as Python gives them to users and as figures and reports see them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
+from methodsim.core import paths
 from methodsim.core.design import label
+from methodsim.core.errors import InputError, suggest
 from methodsim.core.settings import Settings
 from methodsim.core.study import Study
-from methodsim.engine import registry
-from methodsim.engine.plan import SUMMARY, StudyPlan
+from methodsim.engine.plan import StudyPlan
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from methodsim.engine.replaying import Replay
+
+# A table by its name, with the position of its `cell` in place of the factors; None if absent.
+Source = Callable[[str], pq.ParquetFile | None]
 
 
-@dataclass(frozen=True)
+def _table(name: str, about: str) -> Any:
+    def read(results: Results) -> pd.DataFrame:
+        return results._published(name)
+
+    read.__doc__ = f"{about} As {name}.csv."
+    return cached_property(read)
+
+
 class Results:
-    """Each table's `cell` is a position in `cells`, and `with_factors` adds the cell's levels."""
+    """The tables of one study, as `methodsim.run` and `methodsim.load` return them.
 
-    plan: StudyPlan
+    Each table is a data frame with the columns of the CSV file of its name. One that does not
+    apply, such as the paired differences of a single method, is empty. In a notebook, a `Results`
+    shows its headline tables.
+
+    Attributes:
+        plan: What was run: the cells, methods, seed and settings.
+        kinds: For each score that is no `Estimate`: "metric", "share" or "p".
+        by_cell: The same tables with a column `cell`, a position in `design` and `cells`, in place
+            of the factors. Figures are drawn from these.
+    """
+
+    perf_agg = _table("perf_agg", "Each metric's mean or rejection rate, by cell and method.")
+    perf_by_dataset = _table("perf_by_dataset", "Each metric on each dataset.")
+    estimates_agg = _table("estimates_agg", "Bias, coverage and more, for each parameter.")
+    estimates_by_dataset = _table("estimates_by_dataset", "Each estimate, with its interval.")
+    paired_differences = _table("paired_differences", "Each measure, method a minus method b.")
+    paired_cells = _table("paired_cells", "Differences between cells that share their seeds.")
+    common_datasets = _table("common_datasets", "Each measure where all methods succeeded.")
+    eta_squared = _table("eta_squared", "Each factor's share of each measure's variance.")
+    replicates_needed = _table("replicates_needed", "The replicates that a precision would take.")
+    failures = _table("failures", "The errors and warnings of fits, each with an example.")
+    timings = _table("timings", "The seconds that each method took in each cell.")
+
+    def __init__(
+        self, plan: StudyPlan, kinds: dict[str, str], source: Source, study: Callable[[], Study]
+    ) -> None:
+        self.plan, self.kinds = plan, kinds
+        self.by_cell = ByCell(self)
+        self._source, self._study = cache(source), study
 
     @cached_property
     def study(self) -> Study:
-        return registry.load_study(self.plan.kind)
+        """The study itself. After `load`, this imports the study's file; the tables never do."""
+        return self._study()
 
     @cached_property
     def cells(self) -> list[Settings]:
-        return [self.study.cell.model_validate(levels) for levels in self.plan.cells.values()]
+        """Each cell, as the study's functions are given it."""
+        return [self.study.cell.model_validate(cell.levels) for cell in self.plan.cells]
 
     @cached_property
     def design(self) -> pd.DataFrame:
         """A row per cell and a column per factor."""
-        columns = {}
-        for name in self.study.cell.model_fields:
-            levels = [label(getattr(cell, name)) for cell in self.cells]
-            if any(isinstance(level, str) for level in levels):
-                levels = [level if isinstance(level, str) else label([level]) for level in levels]
-            columns[name] = levels
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(self.cells), name="cell"))
+        return design_of(self.plan)
 
     @cached_property
     def methods(self) -> dict[str, str]:
@@ -43,36 +90,167 @@ class Results:
         fits = self.plan.fits.values()
         return dict(sorted((text, name) for fit in fits for name, text in fit.labels.items()))
 
-    @cached_property
-    def metrics(self) -> list[str]:
-        return list(self.perf_by_dataset.columns.drop(["cell", "replicate", "method", "status"]))
-
     @property
-    def by_cell(self) -> "Results":
-        """The tables with a column `cell` in place of the factors."""
-        return self
-
-    @cached_property
-    def perf_by_dataset(self) -> pd.DataFrame:
-        return self.table("perf_by_dataset")
-
-    @cached_property
-    def perf_agg(self) -> pd.DataFrame:
-        return self.table("perf_agg")
-
-    @cached_property
-    def estimates_by_dataset(self) -> pd.DataFrame:
-        return self.table("estimates_by_dataset")
-
-    @cached_property
-    def estimates_agg(self) -> pd.DataFrame:
-        return self.table("estimates_agg")
-
-    def table(self, name: str) -> pd.DataFrame:
-        return pd.read_parquet(self.plan.path(SUMMARY, table=name))
+    def metrics(self) -> list[str]:
+        """The names of the scores that are no `Estimate`."""
+        return list(self.kinds)
 
     def with_factors(self, table: pd.DataFrame, swept_only: bool = False) -> pd.DataFrame:
-        """`table` with its `cell` column replaced by the factors."""
-        design = self.design[self.plan.swept] if swept_only else self.design
-        levels = design.iloc[table["cell"].to_numpy()].set_axis(table.index)
-        return pd.concat([levels, table.drop(columns="cell")], axis=1)
+        """`table` with the factors, or only the swept ones, in place of its column `cell`."""
+        fixed = [name for name in self.design if swept_only and name not in self.plan.swept]
+        if "cell" in table:
+            levels = self.design.iloc[table["cell"].to_numpy()].set_axis(table.index)
+            table = pd.concat([levels, table.drop(columns="cell")], axis=1)
+        return table.drop(columns=fixed, errors="ignore")
+
+    def rows(
+        self,
+        table: str,
+        cells: Sequence[int] | None = None,
+        columns: Sequence[str] | None = None,
+        parameter: str | None = None,
+    ) -> pd.DataFrame:
+        """Some cells, columns or one parameter of a table of `by_cell`, without the rest."""
+        if not (file := self._source(table)):
+            return pd.DataFrame()
+        schema = file.schema_arrow
+        schema = pa.schema([schema.field(name) for name in columns or schema.names])
+        pieces = self.pieces(table, cells, schema.names, parameter)
+        categories = [name for name in ("method", "status") if name in schema.names]
+        frame = pa.Table.from_batches(pieces, schema).to_pandas(categories=categories)
+        if "method" in frame:
+            frame["method"] = frame["method"].cat.set_categories(self.plan.labels)
+        if "parameter" in frame and table.startswith("estimates"):
+            frame["parameter"] = pd.Categorical(frame["parameter"], frame["parameter"].unique())
+        return frame
+
+    def pieces(
+        self,
+        table: str,
+        cells: Sequence[int] | None,
+        columns: Sequence[str],
+        parameter: str | None = None,
+    ) -> Iterator[pa.RecordBatch]:
+        """The same as `rows`, a piece at a time."""
+        file = self._source(table)
+        for group in range(file.num_row_groups if file else 0):
+            assert file
+            known = file.metadata.row_group(group).column(0).statistics
+            if (
+                cells is not None
+                and known
+                and not any(known.min <= cell <= known.max for cell in cells)
+            ):
+                continue
+            wanted = list(
+                dict.fromkeys(
+                    [
+                        *columns,
+                        *([] if cells is None else ["cell"]),
+                        *(["parameter"] if parameter else []),
+                    ]
+                )
+            )
+            piece = file.read_row_group(group, wanted, use_threads=False)
+            if cells is not None:
+                piece = piece.filter(pc.is_in(piece["cell"], pa.array(cells, piece["cell"].type)))
+            if parameter:
+                piece = piece.filter(pc.equal(piece["parameter"], parameter))
+            yield from piece.select(columns).to_batches()
+
+    def plot(self, name: str | None = None) -> Figure:
+        """Draw one of the study's figures, and return it as a matplotlib figure.
+
+        Args:
+            name: The stem of its file, such as "perf_grid"; the report's first, unless given.
+        """
+        from methodsim.plotting.defaults import figures_of
+
+        known = {figure.name: figure for figure in figures_of(self.study)}
+        if name is not None and name not in known:
+            raise InputError(f"the study has no figure {name!r}. {suggest(name, known)}")
+        return known[name or next(iter(known))].draw(self)
+
+    def replay(self, dataset_id: str) -> Replay:
+        """Make one dataset again, to look at it or to rerun a method on it.
+
+        Args:
+            dataset_id: As in `perf_by_dataset`, or among the examples in `failures`.
+        """
+        from methodsim.engine.replaying import replay_of
+
+        return replay_of(self.plan, self.study, dataset_id)
+
+    def __repr__(self) -> str:
+        from methodsim.reporting.notebook import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from methodsim.reporting.notebook import as_html
+
+        return as_html(self)
+
+    def _published(self, name: str) -> pd.DataFrame:
+        file = self._source(name)
+        return (
+            pd.DataFrame()
+            if file is None
+            else published(self.plan, self.design, file.read()).to_pandas()
+        )
+
+
+class ByCell:
+    """The tables of a `Results`, each as an attribute, with a column `cell`."""
+
+    def __init__(self, results: Results) -> None:
+        self._read = cache(results.rows)
+
+    def __getattr__(self, table: str) -> pd.DataFrame:
+        if table.startswith("_"):
+            raise AttributeError(table)
+        return self._read(table)
+
+
+def stored_results(plan: StudyPlan, kinds: dict[str, str], study: Callable[[], Study]) -> Results:
+    """From the Parquet copies that the summary writes."""
+
+    def source(table: str) -> pq.ParquetFile | None:
+        path = plan.path(paths.SUMMARY, table=table)
+        return pq.ParquetFile(path) if Path(path).is_file() else None
+
+    return Results(plan, kinds, source, study)
+
+
+def in_memory(table: pa.Table | bytes) -> pq.ParquetFile:
+    """A table, or the bytes of its Parquet file, in the form that a `Source` gives."""
+    if isinstance(table, pa.Table):
+        pq.write_table(table, file := pa.BufferOutputStream(), write_statistics=["cell"])
+        table = file.getvalue()
+    return pq.ParquetFile(pa.BufferReader(table))
+
+
+def design_of(plan: StudyPlan) -> pd.DataFrame:
+    columns = {}
+    for name in plan.cells[0].labels:
+        levels = [cell.labels[name] for cell in plan.cells]
+        if any(isinstance(level, str) for level in levels):
+            levels = [level if isinstance(level, str) else label([level]) for level in levels]
+        columns[name] = levels
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(plan.cells), name="cell"))
+
+
+def published(plan: StudyPlan, design: pd.DataFrame, table: pa.Table) -> pa.Table:
+    """`table` as users get it, with dataset ids and the factors in place of `cell`."""
+    if "cell" not in table.schema.names:
+        return table
+    present = pc.unique(table["cell"])
+    at, cells = pc.index_in(table["cell"], present), present.to_pylist()
+    names, columns = [], []
+    if "replicate" in table.schema.names:
+        stems = pa.array([plan.cells[position].dataset_id("") for position in cells], pa.string())
+        number = table["replicate"].cast(pa.string())
+        names, columns = ["dataset_id"], [pc.binary_join_element_wise(stems.take(at), number, "")]
+    columns += [pa.array(design[name].iloc[cells]).take(at) for name in design]
+    rest = table.drop_columns("cell")
+    return pa.table([*columns, *rest.columns], [*names, *design, *rest.schema.names])

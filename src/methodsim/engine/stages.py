@@ -1,167 +1,191 @@
-"""Simulate, train and validate one batch. Nothing here knows a path."""
+"""Simulate datasets and fit a method to them. Nothing here knows a path."""
 
 import math
+import subprocess
+import traceback
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Real
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from methodsim.core import seeds
-from methodsim.core.errors import InputError, describe
+from methodsim.core.errors import InputError, NotConverged, StudyError, describe
 from methodsim.core.settings import Settings
-from methodsim.core.study import Dataset, Estimate, Study
-from methodsim.engine import registry
-from methodsim.engine.plan import Fit, StudyPlan
-from methodsim.engine.records import Record, checksum, flatten, unflatten
+from methodsim.core.study import Dataset, Study
+from methodsim.engine import pulse
+from methodsim.engine.checksum import agrees, checksum
+from methodsim.engine.plan import Cell, Fit, StudyPlan
+from methodsim.engine.records import Drawn, Fitted, pack, unpack
 
-Z = 1.959963984540054
-CHECKSUM_TOLERANCE = 1e-9
-# These say nothing about the dataset, so they fail the job and are tried again.
-MACHINE_FAULTS = (MemoryError, OSError, ImportError)
-ESTIMATE = pa.struct([("parameter", pa.string()), *((n, pa.float64()) for n in Estimate._fields)])
+OK, FAILED, NOT_CONVERGED = STATUSES = ("ok", "failed", "not_converged")
+CONTROL = "control."  # before a control's name, in the manifest
+MANIFEST_COLUMNS = {"dataset_id", "cell", "replicate", "seed", "file", "checksum"}
+LONGEST_MESSAGE = 500
 
 
 @dataclass(frozen=True)
 class Condition:
-    """One cell of a planned study."""
+    """One cell of a planned study, with the study's code at hand."""
 
     plan: StudyPlan
     study: Study
-    cell: Settings
-    identity: str
+    planned: Cell
 
-    @classmethod
-    def of(cls, plan: StudyPlan, cell_key: str) -> "Condition":
-        study = registry.load_study(plan.kind)
-        cell = study.cell.model_validate(plan.cells[cell_key])
-        return cls(plan, study, cell, seeds.cell_identity(plan.kind, cell))
+    @cached_property
+    def cell(self) -> Settings:
+        return self.study.cell.model_validate(self.planned.levels)
 
     def seed(self, replicate: int) -> str:
-        return seeds.dataset_seed(self.plan.seed, self.identity, replicate)
+        return seeds.dataset_seed(self.plan.seed, self.planned.identity, replicate)
+
+    def streams(
+        self, replicates: Sequence[int], name: str | None = None
+    ) -> dict[int, seeds.Stream]:
+        found = seeds.streams([self.seed(replicate) for replicate in replicates], name)
+        return dict(zip(replicates, found, strict=True))
+
+    def error(self, who: str, replicate: int, problem: str, method: str = "") -> StudyError:
+        return self.plan.error(who, self.planned, replicate, problem, method)
 
 
-def replicates_of(batch: str) -> range:
-    first, last = map(int, batch.split("-"))
-    return range(first, last + 1)
+def simulate(condition: Condition, replicates: Sequence[int]) -> Iterator[tuple[Drawn, Any]]:
+    """Each replicate's dataset, and its row of the manifest."""
+    known = [condition.seed(replicate) for replicate in replicates]
+    for replicate, seed, stream in zip(replicates, known, seeds.streams(known), strict=True):
+        try:
+            drawn, row = draw(condition, replicate, stream)
+        except (Exception, SystemExit) as error:
+            raise condition.error("`simulate`", replicate, describe(error)) from error
+        row["seed"] = seed
+        yield drawn, row
 
 
-def simulate(condition: Condition, replicate: int) -> tuple[Record, Record]:
-    """One dataset's record and its row of the manifest."""
-    seed = condition.seed(replicate)
-    drawn = condition.study.simulate(condition.cell, seeds.dataset_rng(seed))
-    dataset = drawn if isinstance(drawn, Dataset) else Dataset(drawn)
-    values = flatten("data", dataset.data)
-    if not values:
-        raise InputError("`simulate` returned no data")
-    values |= flatten("truth", dataset.truth)
-    row = {"replicate": replicate, "seed": seed, "checksum": checksum(values)}
-    row |= {name: float(value) for name, value in dataset.checks.items()}
-    return {"replicate": replicate, **values}, row
+def draw(condition: Condition, replicate: int, stream: seeds.Stream) -> tuple[Drawn, Any]:
+    rng = stream.start()
+    pulse.begin(pulse.SIMULATE, replicate)
+    try:
+        made = condition.study.simulate(condition.cell, rng)
+    finally:
+        pulse.end()
+    data, truth, checks, controls = made if isinstance(made, Dataset) else (made, None, {}, {})
+    if data is None:
+        raise InputError("it returned no data")
+    row = {"replicate": replicate, "checksum": checksum(data, truth)}
+    for name, value in checks.items():
+        if name in MANIFEST_COLUMNS or name in condition.planned.levels:
+            raise InputError(f"the check {name!r} has the name of another column; rename it.")
+        row[name] = float(value)
+    for name, value in controls.items():
+        row[CONTROL + name] = float(value)
+        if not math.isfinite(value):
+            raise InputError(
+                f"the control {name!r} is {value}; it must be finite on every dataset."
+            )
+    return Drawn(replicate, pack("data", data), pack("truth", truth)), row
 
 
-def regenerate(condition: Condition, replicate: int, expected: float) -> Record:
-    """A dataset whose file is gone, from its seed."""
-    record, row = simulate(condition, replicate)
-    difference = abs(row["checksum"] - expected)
-    if difference and difference > CHECKSUM_TOLERANCE * checksum(record, magnitude=True):
-        raise InputError(
-            f"replicate {replicate} came out differently from its seed than it did before. "
-            "`simulate` must depend only on its cell and draw only from its `rng`."
-        )
-    return record
+def regenerate(condition: Condition, checksums: Mapping[int, float]) -> Iterator[Drawn]:
+    """Datasets whose file is gone, from their seeds."""
+    for drawn, row in simulate(condition, list(checksums)):
+        values = unpack(drawn.data), unpack(drawn.truth)
+        if not agrees(row["checksum"], checksums[drawn.replicate], *values):
+            problem = (
+                "the dataset came out differently from its seed than it did before. It must depend "
+                "only on the cell, and draw only from `rng` or from the global generators."
+            )
+            raise condition.error("`simulate`", drawn.replicate, problem)
+        yield drawn
 
 
-def fit_one(condition: Condition, fit: Fit, options: Mapping[str, Any], record: Record) -> Any:
-    method = condition.study.method(fit.method)
-    stream, _ = condition.study.family(fit.method)
-    rng = seeds.method_rng(condition.seed(record["replicate"]), stream)
-    return method.fit(unflatten("data", record), condition.cell, rng, **options)
+class Fitter:
+    """Fits one method, with its options, to datasets of one cell."""
+
+    def __init__(self, condition: Condition, fit: Fit, replicates: Sequence[int]) -> None:
+        self.condition, self.fit = condition, fit
+        self.method = condition.study.method(fit.method)
+        self.options = dict(self.method.options.model_validate(fit.given))
+        self.streams = condition.streams(replicates, fit.stream)
+        self.timeout = condition.plan.timeout or math.inf
+        self.warned: list[warnings.WarningMessage] = []
+        self.seconds = 0.0  # of the last fit
+        self.error: BaseException | None = None  # that the last fit raised
+
+    def outputs(self, replicate: int, data: Any, stage: int = pulse.FIT) -> list[Any]:
+        """The output of each of the fit's members. Whatever the method raises is raised."""
+        rng = self.streams[replicate].start()
+        pulse.begin(stage, replicate)
+        try:
+            returned = self.method.fit(data, self.condition.cell, rng, **self.options)
+        finally:
+            self.seconds = pulse.end()
+        return [returned[name] for name in self.fit.members] if self.method.shared else [returned]
+
+    def rows(self, drawn: Drawn, stage: int = pulse.FIT) -> list[Fitted]:
+        """A row for each of the fit's members: its output or its failure, and the truth."""
+        replicate, data, truth = drawn
+        self.warned.clear()
+        self.error = None
+        try:
+            outputs = self.outputs(replicate, unpack(data), stage)
+        except (Exception, SystemExit) as error:
+            self.error, outputs = error, [error] * len(self.fit.members)
+        if self.seconds > self.timeout:
+            return self.lost(replicate, self.condition.plan.timed_out, self.timeout)
+        note = " ".join(str(self.warned[0].message).split()) if self.warned else ""
+        rows = []
+        for name, output in zip(self.fit.members, outputs, strict=True):
+            if isinstance(output, BaseException):
+                status, message, kept = self._status(replicate, output), describe(output), None
+            else:
+                status, message, kept = OK, note, self._packed(replicate, output)
+            message = message[:LONGEST_MESSAGE]
+            known = truth if status == OK else None
+            rows.append(
+                Fitted(replicate, name, status, message, self.seconds, math.inf, kept, known)
+            )
+        return rows
+
+    def lost(self, replicate: int, message: str, timeout: float) -> list[Fitted]:
+        """The rows of a fit that passed its `timeout` or, if that is infinite, crashed."""
+        seconds = timeout if timeout < math.inf else math.nan
+        return [
+            Fitted(replicate, name, FAILED, message, seconds, timeout, None, None)
+            for name in self.fit.members
+        ]
+
+    @contextmanager
+    def noting_warnings(self) -> Iterator[None]:
+        with warnings.catch_warnings(record=True) as self.warned:
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("always", UserWarning)
+            warnings.simplefilter("always", RuntimeWarning)
+            yield
+
+    def stop(self, replicate: int, problem: str) -> StudyError:
+        label = next(iter(self.fit.labels.values()))
+        return self.condition.error(f"`{self.fit.title}`", replicate, problem, label)
+
+    def _status(self, replicate: int, error: BaseException) -> str:
+        if is_machine_fault(error):
+            reason = "That is a fault of the machine or the installation, so it is not stored."
+            raise self.stop(replicate, f"{describe(error).rstrip('.')}. {reason}") from error
+        return NOT_CONVERGED if isinstance(error, NotConverged) else FAILED
+
+    def _packed(self, replicate: int, output: Any) -> Any:
+        try:
+            return pack("its output", output)
+        except InputError as error:
+            raise self.stop(replicate, str(error)) from None
 
 
-def options_of(study: Study, fit: Fit) -> dict[str, Any]:
-    return dict(study.method(fit.method).options.model_validate(fit.options))
-
-
-def train(condition: Condition, fit: Fit, datasets: Iterable[Record]) -> Iterator[Record]:
-    """A record per dataset and returned method: its output or its failure, and the truth."""
-    study = condition.study
-    method, options = study.method(fit.method), options_of(study, fit)
-    _, names = study.family(fit.method)
-    source = condition.plan.kind if registry.is_own(condition.plan.kind) else None
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", UserWarning)
-        warnings.simplefilter("always", RuntimeWarning)
-        for record in datasets:
-            caught.clear()
-            try:
-                returned = fit_one(condition, fit, options, record)
-                outputs = [returned[name] for name in names] if method.shared else [returned]
-            except MACHINE_FAULTS:
-                raise
-            except Exception as error:
-                outputs = [error] * len(names)
-            kept = {k: v for k, v in record.items() if not k.startswith("data")}
-            for name, output in zip(names, outputs, strict=True):
-                row = kept | {"method": name}
-                if isinstance(output, Exception):
-                    yield row | {"status": "failed", "message": describe(output, source)[:500]}
-                else:
-                    note = " ".join(str(caught[0].message).split())[:500] if caught else ""
-                    yield row | {"status": "ok", "message": note} | flatten("output", output)
-
-
-def validate(condition: Condition, predictions: Iterable[Record]) -> pa.Table:
-    """A row per prediction, with a column `metric.NAME` per metric and a list of estimates."""
-    rows: dict[str, list[Any]] = {"replicate": [], "method": [], "status": [], "message": []}
-    metrics: dict[str, dict[int, Any]] = {}
-    parameters, estimates, ends = [], [], [0]
-    for row, record in enumerate(predictions):
-        for name, column in rows.items():
-            column.append(record[name])
-        for name, value in _scores(condition, record).items():
-            if isinstance(value, Estimate):
-                parameters.append(str(name))
-                estimates.append(_with_interval(value))
-            elif value is not None:
-                if type(value) is not float and not isinstance(value, Real | np.bool_):
-                    raise InputError(
-                        f"the score {name!r} is a {type(value).__name__}, not a number"
-                    )
-                if not math.isnan(value):
-                    metrics.setdefault(name, {})[row] = value
-        ends.append(len(estimates))
-    columns = {name: pa.array(column) for name, column in rows.items()}
-    for name, found in metrics.items():
-        share = all(isinstance(value, bool | np.bool_) for value in found.values())
-        values = np.full(len(ends) - 1, np.nan)
-        values[list(found)] = list(found.values())
-        columns[f"{'share' if share else 'metric'}.{name}"] = pa.array(values)
-    numbers = np.array(estimates, dtype=float).reshape(-1, len(Estimate._fields)).T.copy()
-    fields = [pa.array(parameters, pa.string()), *map(pa.array, numbers)]
-    columns["estimates"] = pa.ListArray.from_arrays(
-        ends, pa.StructArray.from_arrays(fields, fields=list(ESTIMATE))
-    )
-    return pa.table(columns)
-
-
-def _scores(condition: Condition, record: Record) -> Mapping[str, Any]:
-    if record["status"] != "ok":
-        return {}
-    output, score = unflatten("output", record), condition.study.score
-    scores = score(output, unflatten("truth", record), condition.cell) if score else output
-    if not isinstance(scores, Mapping):
-        who = "`score`" if score else f"without a `score`, the method {record['method']}"
-        raise InputError(f"{who} must return a dict of scores, not {type(scores).__name__}")
-    return scores
-
-
-def _with_interval(value: Estimate) -> tuple[Any, ...]:
-    truth, estimate, se, lower, upper = value
-    if lower is None and upper is None and se is not None:
-        return truth, estimate, se, estimate - Z * se, estimate + Z * se
-    return value
+def is_machine_fault(error: BaseException) -> bool:
+    """Whether an error says nothing about the dataset, so that its job must be tried again."""
+    if isinstance(error, MemoryError | ImportError | OSError):
+        return not isinstance(error, TimeoutError)
+    if isinstance(error, subprocess.CalledProcessError):
+        return error.returncode in (126, 127, -9)  # not runnable, not found, killed
+    # A library that fails as it loads may raise anything; XGBoost raises a ValueError.
+    codes: Iterable[Any] = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(code.co_name == "<module>" and code.co_filename.endswith(".py") for code in codes)

@@ -1,146 +1,197 @@
-"""Gather a study's batches into its tables, in an order that batching cannot change."""
+"""A study's tables, made a few cells at a time, in an order that batching cannot change."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from methodsim.core.errors import FitError, InputError, listing
-from methodsim.core.seeds import dataset_id
-from methodsim.engine.plan import DATASETS, MANIFEST, PREDICTIONS, SCORES, StudyPlan
-from methodsim.engine.results import Results
-from methodsim.reporting.csv import spreadsheet_safe
-from methodsim.stats import measures
+from methodsim.core import paths
+from methodsim.core.errors import StudyError
+from methodsim.core.files import whole
+from methodsim.core.study import Study
+from methodsim.engine.aggregation import aggregate
+from methodsim.engine.blocks import Measure, measures_of, rejection_columns
+from methodsim.engine.plan import StudyPlan
+from methodsim.engine.results import Results, published, stored_results
+from methodsim.engine.scoring import P_VALUE, read_table
+from methodsim.engine.tables import Contents, Reader, write_rows
+from methodsim.reporting.csv import csv_writer
+from methodsim.stats import sweep
+from methodsim.stats.measures import OF_ESTIMATES, bradley
 
-KEYS = ["cell", "replicate", "method"]
-ROWS_AT_ONCE = 100_000
+FIRST_MEASURES = list(OF_ESTIMATES)[:7]  # these stand before `n_intervals` and `truth`
 
 
-@dataclass(frozen=True)
-class Summary:
-    tables: dict[str, pd.DataFrame]
-    seconds: dict[str, float]  # spent in each stage's jobs
-
-
-def summarize(results: Results) -> Summary:
-    seconds = dict.fromkeys(("simulate", "train", "validate"), 0.0)
-    manifest = _manifest(results.plan, seconds)
-    scores, estimates = _scores(results, seconds)
-    _refuse_total_failure(results, scores)
-
-    # Declared metrics first, then the rest by name: the first to appear may depend on a failure.
-    stored = [name for name in scores if name.startswith(("metric.", "share."))]
-    found = {name.partition(".")[2] for name in stored}
-    metrics = [name for name in results.study.metrics if name in found]
-    metrics += sorted(found - set(metrics))
-    if taken := found & {*results.design, *KEYS, "status", "n", "n_failed", "dataset_id"}:
-        raise InputError(f"the score {listing(taken)} has the name of another column; rename it")
-    perf = scores[[*KEYS, "status"]].copy()
-    for name in metrics:
-        perf[name] = scores[[c for c in stored if c.partition(".")[2] == name]].max(axis=1)
-    shares = [name for name in metrics if f"metric.{name}" not in stored]
-    perf_agg = measures.summarize_metrics(perf, ["cell", "method"], metrics, shares)
-    for name in metrics:
-        if theory := results.study.metric(name).theory:
-            values = np.array([theory(cell) for cell in results.cells], dtype=float)
-            perf_agg[f"{name}_theory"] = values[perf_agg["cell"]]
-
-    estimates_agg = measures.summarize_estimates(estimates, ["cell", "method", "parameter"])
-    estimates_agg.insert(4, "n_left_out", results.plan.replicates - estimates_agg["n"])
+def summarize(
+    plan: StudyPlan, study: Study, read: Reader, as_csv: bool, compare: bool = True
+) -> Contents:
+    """Write every table as Parquet, and with `as_csv` the main ones as users get them."""
+    for old in Path(plan.path(paths.SUMMARY, table="")).parent.glob("*.parquet"):
+        old.unlink()
+    contents = write_rows(plan, study, read, as_csv)
+    results = stored_results(plan, contents.kinds, lambda: study)
+    measures = measures_of(plan, study, contents)
+    long = aggregate(results, contents, measures, compare)
+    found = long["measures"]
+    if (long["counts"]["n_failed"] == 0).all():  # then there is nothing to compare in it
+        long = {
+            k: v[v["metric"] != "convergence_rate"] if "metric" in v else v for k, v in long.items()
+        }
     tables = {
-        "manifest": manifest,
-        "pred_index": scores[[*KEYS, "file", "status", "message"]],
-        "perf_by_dataset": perf,
-        "perf_agg": perf_agg,
-        "estimates_by_dataset": estimates,
-        "estimates_agg": estimates_agg,
+        "perf_agg": _perf_agg(results, long["counts"], found, measures),
+        "estimates_agg": _estimates_agg(plan, long["parameters"], found, measures),
+        "timings": _in_order(long["counts"]).drop(columns=["n", "n_failed"]),
+        "measures": long["measures"],
+        "failures": contents.failures(),
     }
-    return Summary(tables, seconds)
+    if compare:
+        tables |= _comparisons(results, long)
+    for name, frame in tables.items():
+        table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+        with whole(plan.path(paths.SUMMARY, table=name)) as scratch:
+            pq.write_table(table, scratch)
+        if as_csv and name in paths.CSV:
+            with csv_writer(plan.path(paths.CSV[name])) as write:
+                write(published(plan, results.design, table))
+    return contents
 
 
-def published(results: Results, table: pd.DataFrame) -> Iterator[pa.Table]:
-    """`table` as users get it, with factors and dataset ids in place of `cell`, piece by piece."""
-    design = spreadsheet_safe(results.design)
-    stems = pa.array([dataset_id(key, 0).removesuffix("0") for key in results.plan.cells])
-    rows = spreadsheet_safe(table)
-    for start in range(0, max(len(rows), 1), ROWS_AT_ONCE):
-        piece = rows.slice(start, ROWS_AT_ONCE)
-        cell = piece["cell"]
-        columns = {}
-        if "replicate" in table:
-            number = piece["replicate"].cast(pa.string())
-            columns["dataset_id"] = pc.binary_join_element_wise(stems.take(cell), number, "")
-        columns |= {name: design[name].take(cell) for name in design.schema.names}
-        yield pa.table(columns | {name: piece[name] for name in table.columns.drop("cell")})
+def batch_reader(plan: StudyPlan) -> Reader:
+    """Reads a study's stored batches, and leaves out any that is not there."""
+
+    def read(pattern: str, position: int, fit: str, batch: str) -> pa.Table | None:
+        cell = plan.cells[position]
+        key = cell.keys[fit].scores if fit else ""
+        return read_table(plan.path(pattern, cell=cell.key, fit=key, batch=batch))
+
+    return read
 
 
-def _read(path: str, seconds: dict[str, float], **labels: int) -> pa.Table:
-    table = pq.ParquetFile(path).read(use_threads=False)
-    for stage in seconds:
-        seconds[stage] += float(table.schema.metadata.get(stage.encode(), 0))
-    for name, value in labels.items():
-        table = table.append_column(name, pa.array(np.full(len(table), value, dtype=np.int32)))
-    return table.replace_schema_metadata()
+def refuse_total_failure(results: Results) -> None:
+    succeeded = results.by_cell.perf_agg.groupby("method", observed=True)["n"].sum()
+    for label in succeeded.index[succeeded == 0]:
+        first = results.failures[results.failures["method"] == label].iloc[0]
+        text = f"the method {label!r} failed on every dataset, most often with: {first['message']}"
+        raise StudyError(text, first["example"], label)
 
 
-def _manifest(plan: StudyPlan, seconds: dict[str, float]) -> pd.DataFrame:
-    pieces: list[pa.Table] = []
-    files: list[str] = []
-    for position, cell in enumerate(plan.cells):
-        for batch in plan.batches:
-            path = plan.path(MANIFEST, cell=cell, batch=batch)
-            pieces.append(_read(path, seconds, cell=position, file=len(files)))
-            files.append(plan.path(DATASETS, cell=cell, batch=batch))
-    manifest = pa.concat_tables(pieces, promote_options="default").to_pandas()
-    manifest["file"] = pd.Categorical.from_codes(manifest["file"], files)
-    first = ["cell", "replicate", "seed", "file", "checksum"]
-    return manifest[first + sorted(manifest.columns.drop(first))]
+def _in_order(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values(["cell", "method"], kind="stable", ignore_index=True)
 
 
-def _scores(results: Results, seconds: dict[str, float]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    plan, labels = results.plan, list(results.methods)
-    pieces: list[pa.Table] = []
-    files: list[str] = []
-    for position, cell in enumerate(plan.cells):
-        for key, fit in plan.fits.items():
-            # A shared fit has scored all its methods, also those that the config does not ask for.
-            names = pa.array(fit.labels)
-            codes = pa.array([labels.index(label) for label in fit.labels.values()])
-            for batch in plan.batches:
-                path = plan.path(SCORES, cell=cell, fit=key, batch=batch)
-                piece = _read(path, seconds, cell=position, file=len(files))
-                code = codes.take(pc.index_in(piece["method"], names))
-                piece = piece.drop_columns("method").append_column("method", code)
-                pieces.append(piece.filter(code.is_valid()) if code.null_count else piece)
-                files.append(plan.path(PREDICTIONS, cell=cell, fit=key, batch=batch))
-    table = pa.concat_tables(pieces, promote_options="default").combine_chunks()
-    del pieces
-    table = table.sort_by([(key, "ascending") for key in KEYS])
+def _spread(rows: pd.DataFrame, found: pd.DataFrame, keys: list[str]) -> Any:
+    """A function that gives one measure's `n`, `value` and `se` for each of `rows`."""
+    index = pd.MultiIndex.from_frame(rows[keys])
+    position = index.get_indexer(pd.MultiIndex.from_frame(found[keys]))
+    groups = found.groupby("metric", sort=False).indices
+    numbers = found[["n", "value", "se"]].to_numpy(float)
 
-    scores = table.drop_columns("estimates").to_pandas()
-    scores["method"] = pd.Categorical.from_codes(scores["method"], labels)
-    scores["file"] = pd.Categorical.from_codes(scores["file"], files)
-    # A column that only the unwanted methods of a shared fit fill is no metric of this run.
-    scores = scores.dropna(axis=1, how="all")
-    lists = table["estimates"].combine_chunks()
-    values = pa.Table.from_struct_array(lists.flatten()).to_pandas()
-    values["parameter"] = pd.Categorical(values["parameter"], values["parameter"].unique())
-    owners = scores[KEYS].iloc[lists.value_parent_indices().to_numpy()].reset_index(drop=True)
-    return scores, pd.concat([owners, values], axis=1)
+    def columns(metric: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        values, wanted = np.full((len(rows), 3), np.nan), groups.get(metric, [])
+        values[position[wanted]] = numbers[wanted]
+        return np.nan_to_num(values[:, 0]).astype(int), values[:, 1], values[:, 2]
+
+    return columns
 
 
-def _refuse_total_failure(results: Results, scores: pd.DataFrame) -> None:
-    succeeded = set(scores.loc[scores["status"] == "ok", "method"].unique())
-    for method in results.methods:
-        if method not in succeeded:
-            first = scores[scores["method"] == method].iloc[0]
-            example = dataset_id(list(results.plan.cells)[first["cell"]], first["replicate"])
-            raise FitError(
-                f"the method {method!r} failed on every dataset, first with: {first['message']} "
-                f"(`methodsim replay {results.plan.name} {example} --method '{method}'` "
-                "shows the traceback)"
-            )
+def _perf_agg(
+    results: Results, counts: pd.DataFrame, found: pd.DataFrame, measures: list[Measure]
+) -> pd.DataFrame:
+    plan, study = results.plan, results.study
+    rows = _in_order(counts)[["cell", "method", "n", "n_failed"]]
+    columns_of = _spread(rows, found[found["parameter"] == ""], ["cell", "method"])
+    tests = {
+        column: (name, alpha)
+        for name, kind in results.kinds.items()
+        if kind == P_VALUE
+        for column, alpha in rejection_columns(name, plan.alpha).items()
+    }
+
+    def per_row(function: Any) -> np.ndarray:
+        return np.array([function(cell) for cell in results.cells], dtype=float)[rows["cell"]]
+
+    table: dict[str, Any] = {}
+    *names, convergence = (measure.metric for measure in measures if not measure.parameter)
+    for name in names:
+        n, table[name], table[f"{name}_se"] = columns_of(name)
+        partly = ((n > 0) & (n < rows["n"])).any() and not name.endswith("_adjusted")
+        if partly or name in results.kinds.keys() & tests.keys():
+            table[f"{name}_n"] = n
+        if name in tests and (is_true := study.metric(tests[name][0]).null_is_true):
+            verdicts = bradley(np.where(per_row(is_true), table[name], np.nan), tests[name][1])
+            table[f"{name}_bradley"] = pd.Series(verdicts, dtype=str).replace("", None)
+    for name in names:
+        if theory := study.metric(name).theory:
+            table[f"{name}_theory"] = per_row(theory)
+    _, table[convergence], table[f"{convergence}_se"] = columns_of(convergence)
+    return pd.concat([rows, pd.DataFrame(table)], axis=1)
+
+
+def _estimates_agg(
+    plan: StudyPlan, parameters: pd.DataFrame, found: pd.DataFrame, measures: list[Measure]
+) -> pd.DataFrame:
+    keys, rows = ["cell", "method", "parameter"], _in_order(parameters)
+    columns_of = _spread(rows, found[found["parameter"] != ""], keys)
+    n = columns_of("bias")[0]
+    replicates = np.array([cell.replicates for cell in plan.cells])[rows["cell"]]
+    table: dict[str, Any] = {"n": n, "n_left_out": replicates - n}
+    for name in dict.fromkeys([*OF_ESTIMATES, *(m.metric for m in measures if m.parameter)]):
+        _, table[name], table[f"{name}_se"] = columns_of(name)
+        if name == FIRST_MEASURES[-1]:
+            table |= {
+                "n_intervals": columns_of("coverage")[0],
+                "truth": rows["truth"].astype(float),
+            }
+    texts = rows[keys].astype({"method": str, "parameter": str})
+    return pd.concat([texts, pd.DataFrame(table), rows[["null", "level"]].astype(float)], axis=1)
+
+
+def _comparisons(results: Results, long: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    plan, found = results.plan, long["measures"]
+    found = found[found["metric"] != "relative_precision"]
+    tables = {name: long[name] for name in ("paired_differences", "paired_cells")}
+    tables["paired_cells"]["b"] = tables["paired_cells"]["b"].astype(str)
+    common = long["common_datasets"]
+    if (
+        len(common)
+        and common["n"].sum() < found.loc[found["metric"] != "convergence_rate", "n"].sum()
+    ):
+        tables["common_datasets"] = common
+    if len(plan.swept) > 1 and len(found):
+        shares = pd.concat(list(_eta_squared(results, found)), axis=1)
+        titles = [
+            sweep.title(*pair)
+            for pair in dict.fromkeys(zip(found["metric"], found["parameter"], strict=True))
+        ]
+        shares = shares.reindex(columns=titles).sort_values(
+            titles[0], ascending=False, kind="stable"
+        )
+        tables["eta_squared"] = shares.dropna(axis=1, how="all").rename_axis("term").reset_index()
+    replicates = np.array([cell.replicates for cell in plan.cells])[found["cell"]]
+    if len(found):
+        tables["replicates_needed"] = sweep.replicates_needed(
+            found.assign(replicates=replicates), plan.target_mcse
+        )
+    return {name: table for name, table in tables.items() if len(table)}
+
+
+def _eta_squared(results: Results, found: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Measures that rest on the same counts share their least squares."""
+    found = found[np.isfinite(found["value"])]
+    codes = pd.factorize(found["method"])[0]
+    groups = np.column_stack([found["cell"], codes, found["n"]])
+    values, within = found["value"].to_numpy(), found["within"].fillna(0).to_numpy()
+    alike: dict[bytes, dict[str, np.ndarray]] = {}
+    for name, rows in found.groupby(["metric", "parameter"], sort=False).indices.items():
+        alike.setdefault(groups[rows].tobytes(), {})[sweep.title(*name)] = rows
+    yield pd.DataFrame()
+    for members in alike.values():
+        rows = np.column_stack(list(members.values()))
+        cell, method, n = groups[rows[:, 0]].T
+        levels = results.design[results.plan.swept].iloc[cell].assign(method=method)
+        shares = sweep.eta_squared(levels, n, values[rows], within[rows].sum(axis=0))
+        yield shares.set_axis(list(members), axis=1)

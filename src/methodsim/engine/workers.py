@@ -1,107 +1,164 @@
-"""Run a stage's script in a reused process, since starting one costs more than most jobs."""
+"""Reused worker processes, since starting one costs more than most jobs. Threads may share it."""
 
-import importlib.util
+import atexit
 import os
 import signal
+import socket
+import subprocess
 import sys
-import threading
+import tempfile
 import time
-import traceback
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
-from contextlib import redirect_stderr, redirect_stdout, suppress
-from functools import cache
-from io import StringIO
+from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from methodsim.core.errors import describe
-from methodsim.core.files import ROOT
-from methodsim.engine.plan import Plan
+from methodsim.core.errors import StudyError
+from methodsim.engine import pulse
 
 # One thread each: jobs fill the cores, and threaded sums would depend on their number.
 ENVIRONMENT = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "BLIS")
 } | {"VECLIB_MAXIMUM_THREADS": "1", "MPLBACKEND": "agg", "PYTHONHASHSEED": "0"}
-DIED = "The worker process died, perhaps for lack of memory. Run again to resume."
+START = (
+    "import sys; sys.path[:] = sys.argv[4:]; numbers = map(int, sys.argv[1:4]); del sys.argv[1:]; "
+    "from methodsim.engine.worker import serve; serve(*numbers)"
+)
+POLL = 0.1
+# A process gets these from outside, or from a program built for another processor.
+NOT_ITS_FAULT = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGILL", "SIGXCPU", "SIGXFSZ"}
 
-_idle: list[Any] = []
-_started: list[Any] = []
+
+class Beat(NamedTuple):
+    """What a worker is doing."""
+
+    stage: int  # 0 between calls of the user's code
+    replicate: int
+    seconds: float  # that the call has taken so far
+    fits: int  # finished in this job
 
 
-def run(plan: Plan, stage: str, log: str, **wildcards: str) -> str | None:
-    """Call `main` of scripts/STAGE.py in a worker. Return what went wrong, if anything did."""
+class Stopped(Exception):
+    """The run was interrupted."""
+
+
+class Died(Exception):
+    """A worker ended within a job. `cause` is a signal or an exit code; empty after a time-out."""
+
+    def __init__(self, beat: Beat, cause: str, by_machine: bool) -> None:
+        self.beat, self.cause, self.by_machine = beat, cause, by_machine
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.setting, self.stopped = _setting(), False
+        env = os.environ | ENVIRONMENT
+        if hasattr(os, "sched_getaffinity"):
+            # Told its processors, OpenMP stops asking the kernel: 7% of a small XGBoost fit.
+            env["OMP_PLACES"] = "{" + ",".join(map(str, sorted(os.sched_getaffinity(0)))) + "}"
+        ours, theirs = socket.socketpair()
+        with theirs, tempfile.TemporaryFile() as file:
+            file.write(bytes(pulse.BYTES))
+            file.flush()
+            self.board = pulse.board_in(file.fileno())
+            files = [theirs.fileno(), file.fileno()]
+            # In a group of its own: Ctrl-C does not reach it, and a kill reaches what it started.
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", START, *map(str, [*files, os.getpid(), *sys.path])],
+                env=env,
+                stdin=subprocess.DEVNULL,
+                pass_fds=files,
+                process_group=0,
+            )
+        self.connection = Connection(ours.detach())
+
+    def beat(self) -> Beat:
+        stage, replicate, began, excused, fits, _ = self.board.tolist()
+        return Beat(int(stage), int(replicate), time.monotonic() - began - excused, int(fits))
+
+    def run(self, job: tuple[Any, ...], timeout: float | None, tick: Callable[[Beat], None]) -> Any:
+        self.board[pulse.FITS] = self.board[pulse.KILLED_ITSELF] = 0
+        try:
+            self.connection.send(job)
+            while not self.connection.poll(POLL) and self.process.poll() is None:
+                beat = self.beat()
+                if timeout and beat.stage in (pulse.FIT, pulse.TRIAL) and beat.seconds > timeout:
+                    self.kill()
+                    raise Died(beat, "", False)
+                tick(beat)
+            if self.connection.poll():
+                return self.connection.recv()
+        except (EOFError, OSError):
+            pass
+        if self.stopped:
+            raise Stopped
+        code = self.process.wait()
+        self.kill()
+        cause = signal.Signals(-code).name if code < 0 else f"exit code {code}"
+        raise Died(
+            self.beat(), cause, cause in NOT_ITS_FAULT and not self.board[pulse.KILLED_ITSELF]
+        )
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        with suppress(ValueError):
+            _started.remove(self)
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(1)
+
+
+_idle: list[Worker] = []
+_started: list[Worker] = []
+
+
+def call(
+    function: str,
+    plan: str,
+    arguments: dict[str, Any],
+    log: str,
+    timeout: float | None = None,
+    tick: Callable[[Beat], None] = lambda beat: None,
+) -> Any:
+    """Run `module:function(plan, **arguments)` in a worker, whose output goes to `log`.
+
+    `tick` hears from it ten times a second. Raises StudyError if the job does, and Died if the
+    worker ends or one fit takes longer than `timeout`.
+    """
     try:
         worker = _idle.pop()
     except IndexError:
         worker = _start()
-    try:
-        problem = worker.submit(_work, plan.path, stage, log, wildcards).result()
-    except BrokenExecutor:
-        return DIED  # and it is not reused, so later jobs get a new one
+    result, error = worker.run((function, plan, arguments, log), timeout, tick)
     _idle.append(worker)
-    return problem
+    if error:
+        raise StudyError(*error)
+    return result
 
 
+def warm(number: int) -> None:
+    """Have this many workers on their way, in the present directory and environment."""
+    for worker in list(_idle):
+        if worker.setting != _setting() or worker.process.poll() is not None:
+            _idle.remove(worker)
+            worker.kill()
+    _idle.extend(_start() for _ in range(number - len(_started)))
+
+
+@atexit.register
 def stop() -> None:
     """End every worker now, whatever it is doing."""
-    for worker in _started:
-        worker.shutdown(wait=False, kill_workers=True)
+    _idle.clear()
+    for worker in list(_started):
+        worker.stopped = True
+        worker.kill()
 
 
-def _start() -> Any:
-    from loky import ProcessPoolExecutor
-
-    # loky would take the imports of a second kind of study for a leak, and restart the worker.
-    env = ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
-    if hasattr(os, "sched_getaffinity"):
-        # Told its processors, OpenMP stops asking the kernel for them: 7% of a small XGBoost fit.
-        env["OMP_PLACES"] = "{" + ",".join(map(str, sorted(os.sched_getaffinity(0)))) + "}"
-    worker = ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=env)
-    _started.append(worker)
+def _start() -> Worker:
+    _started.append(worker := Worker())
     return worker
 
 
-def _prepare(parent: int) -> None:
-    def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler waits for compiled code
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-
-
-@cache
-def _plan(path: str) -> Plan:
-    plan = Plan.read(path)
-    if changed := plan.changed_sources():
-        raise RuntimeError(f"{changed[0]} was edited after this run began. Run again.")
-    return plan
-
-
-@cache
-def _script(stage: str) -> Callable[..., None]:
-    spec = importlib.util.spec_from_file_location(stage, ROOT / "scripts" / f"{stage}.py")
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.main
-
-
-def _work(plan_path: str, stage: str, log: str, wildcards: dict[str, str]) -> str | None:
-    printed, problem, source = StringIO(), None, None
-    with redirect_stdout(printed), redirect_stderr(printed):
-        try:
-            plan = _plan(plan_path)
-            if study := plan.studies.get(wildcards.get("study", "")):
-                source = study.kind
-            _script(stage)(plan, **wildcards)
-        except (Exception, SystemExit) as error:
-            traceback.print_exc(file=sys.stderr)
-            name = wildcards.get("study") or wildcards.get("analysis") or stage
-            problem = f"{name}: {describe(error, source)}"
-    if printed.getvalue():
-        with suppress(OSError):  # a full disk must not hide the message
-            Path(log).write_text(printed.getvalue(), encoding="utf-8")
-    return problem
+def _setting() -> tuple[Any, ...]:
+    return Path.cwd(), list(sys.path), dict(os.environ)

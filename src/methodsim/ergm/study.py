@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from methodsim.core.scores import Estimate
 from methodsim.core.settings import Settings
-from methodsim.core.study import Dataset, Estimate, Metric, Study
+from methodsim.core.study import Dataset, Metric, Study
 from methodsim.ergm import figures, simulation
 from methodsim.ergm.findings import findings
 from methodsim.ergm.inference.estimation import Likelihood, Solution

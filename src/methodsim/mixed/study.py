@@ -80,7 +80,7 @@ study = Study(
     factors=Cell,
     x="structure",
     simulate=simulate,
-    methods=dict.fromkeys(RULES, Method(methods.select, shared=True)),
+    methods=dict.fromkeys(RULES, Method(methods.select, shared=True, stream="select")),
     score=score,
     metrics={
         "correct": Metric("Share choosing the true structure"),

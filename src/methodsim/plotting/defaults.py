@@ -37,9 +37,8 @@ def perf_replicates(results: Results) -> matplotlib.figure.Figure:
     from methodsim.plotting import grids
 
     measures = [grids.replicates_of(results, name) for name in results.metrics]
-    for parameter, rows in results.by_cell.estimates_by_dataset.groupby("parameter", observed=True):
-        errors = rows[["cell", "method"]].assign(value=rows["estimate"] - rows["truth"])
-        measures.append(grids.Measure(f"Estimate − truth, {parameter}", errors))
+    parameters = results.by_cell.estimates_agg["parameter"].unique()
+    measures += [grids.errors_of(results, parameter) for parameter in parameters]
     return grids.spread(results, measures[:MOST_MEASURES])
 
 

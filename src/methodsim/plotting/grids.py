@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +32,9 @@ class Measure:
     theory_label: str = "theory"
     log: bool = False
     scale: str = ""  # measures that all name the same scale share their axis
+    replicates: Callable[[list[int]], pd.DataFrame] | None = (
+        None  # some cells' values, for `spread`
+    )
 
 
 def mean_of(results: Results, name: str) -> Measure:
@@ -43,8 +46,24 @@ def mean_of(results: Results, name: str) -> Measure:
 
 def replicates_of(results: Results, name: str) -> Measure:
     """A metric's value on each dataset."""
-    scores = results.by_cell.perf_by_dataset
-    return _measure(results, name, scores[["cell", "method"]].assign(value=scores[name]))
+
+    def read(cells: list[int]) -> pd.DataFrame:
+        rows = results.rows("perf_by_dataset", cells, ["cell", "method", name])
+        return rows.rename(columns={name: "value"})
+
+    return replace(mean_of(results, name), replicates=read)
+
+
+def errors_of(results: Results, parameter: str) -> Measure:
+    """A parameter's estimate minus its truth, on each dataset."""
+
+    def read(cells: list[int]) -> pd.DataFrame:
+        columns = ["cell", "method", "truth", "estimate"]
+        rows = results.rows("estimates_by_dataset", cells, columns, parameter)
+        return rows[["cell", "method"]].assign(value=rows["estimate"] - rows["truth"])
+
+    bias = estimates_of(results, parameter, "bias", 0.0).table
+    return Measure(f"Estimate − truth, {parameter}", bias, replicates=read)
 
 
 def estimates_of(results: Results, parameter: str, column: str, target: float) -> Measure:
@@ -149,11 +168,8 @@ def spread(results: Results, measures: Sequence[Measure], raincloud: bool = Fals
     jitter = np.random.default_rng(0)
     thinned = partial = False
     for axes, measure, cells in panels:
-        table = measure.table[measure.table["cell"].isin(cells.index)]
-        table = table[table["method"].isin(methods)]
         clouds = {}
-        for (cell, method), rows in table.groupby(["cell", "method"], observed=True):
-            values = np.sort(rows["value"].dropna().to_numpy())
+        for cell, method, values in _replicates(results, measure, list(cells.index), methods):
             # Evenly spaced order statistics keep the distribution's shape and its extremes.
             picks = np.linspace(0, len(values) - 1, min(len(values), MOST_POINTS))
             points = values[picks.round().astype(int)]
@@ -183,6 +199,18 @@ def spread(results: Results, measures: Sequence[Measure], raincloud: bool = Fals
     notes += ["In brackets: the usable replicates, where not all are." * partial]
     handles = [Patch(color=colour[method]) for method in methods]
     return _finish(figure, handles, methods, measures, [*notes, layout.note])
+
+
+def _replicates(
+    results: Results, measure: Measure, cells: list[int], methods: list[str]
+) -> Iterator[tuple[int, str, np.ndarray]]:
+    """Each cell's and method's finite values, sorted. Large cells are read one at a time."""
+    assert measure.replicates
+    for some in [cells] if results.plan.replicates <= 50_000 else [[cell] for cell in cells]:
+        groups = measure.replicates(some).groupby(["cell", "method"], observed=True)["value"]
+        for (cell, method), values in groups:
+            if method in methods:
+                yield cell, method, np.sort(values[np.isfinite(values)].to_numpy())
 
 
 def _rainclouds(axes: Axes, clouds: dict[int, np.ndarray], colours: list[Any]) -> None:

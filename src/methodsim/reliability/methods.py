@@ -174,10 +174,14 @@ def check_folds(cell: Cell, folds: int, **_: Any) -> None:
 
 
 def _check_options(path: str, cell: Cell, /, **options: Any) -> None:
-    known = inspect.signature(_regressor_class(path)).parameters
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
-        for name in options.keys() - known:
-            raise InputError(f"unknown option {name!r}. {suggest(name, known)}")
+    # A class that passes **keywords on, as XGBoost's do, has its options spread over its bases.
+    known = {
+        name: None
+        for base in _regressor_class(path).__mro__
+        for name in inspect.signature(base.__init__).parameters  # type: ignore[misc]
+    }
+    for name in options.keys() - known:
+        raise InputError(f"unknown option {name!r}. {suggest(name, known)}")
     try:
         model = _regressor_class(path)(**options)
     except TypeError as error:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from methodsim.core.study import Dataset, Estimate, Method, Metric, Study
+from methodsim.core.scores import Estimate
+from methodsim.core.study import Dataset, Method, Metric, Study
 from methodsim.reliability import figures, methods
 from methodsim.reliability.model import Cell, draw, population, squared_correlation
 

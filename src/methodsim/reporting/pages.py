@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from methodsim.core.files import read_json, write_json, write_text
-from methodsim.core.paths import HEADLINE
+from methodsim.core.files import read_record, write_json, write_text
+from methodsim.core.paths import FORMAT, HEADLINE, INDEX, WRITTEN
 from methodsim.plotting.style import DPI, save
 from methodsim.reporting.csv import write_csv
 from methodsim.reporting.parts import Note, Part, Plot, Table
@@ -28,7 +28,6 @@ PAGE_ROWS = 1000
 TERMINAL_ROWS = 12
 TERMINAL_WIDTH = 110
 PIXELS_PER_INCH = 115
-WRITTEN = "data/{name}/written.json"
 
 _templates = Environment(
     loader=PackageLoader("methodsim.reporting"),
@@ -41,10 +40,8 @@ _templates = Environment(
 
 def _withdraw(name: str) -> None:
     """Delete the tables and figures that the last report of this name wrote."""
-    if (record := Path(WRITTEN.format(name=name))).is_file():
-        for file in read_json(record):
-            Path("results", name, file).unlink(missing_ok=True)
-        record.unlink()
+    for file in read_record(WRITTEN.format(study=name)) or ():
+        Path("results", name, Path(file).name).unlink(missing_ok=True)
 
 
 def publish(
@@ -53,14 +50,15 @@ def publish(
     parts: Sequence[Part],
     config: dict[str, Any],
     seconds: dict[str, float],
-) -> None:
+) -> list[str]:
+    """Write a report with its tables and figures. Return the files."""
     folder = Path("results", plan.name)
     tables = [part for part in parts if isinstance(part, Table) and part.name]
     plots = [(part.name, part.figure) for part in parts if isinstance(part, Plot) and part.figure]
     files = [f"{table.name}.csv" for table in tables]
     files += [f"{name}.{ending}" for name, _ in plots for ending in plan.formats]
     _withdraw(plan.name)
-    write_json(WRITTEN.format(name=plan.name), files)
+    write_json(WRITTEN.format(study=plan.name), files)
     for table in tables:
         write_csv(folder / f"{table.name}.csv", with_index(table.frame))
     for name, figure in plots:
@@ -68,7 +66,7 @@ def publish(
 
     versions = {"methodsim": metadata.version("methodsim"), "python": platform.python_version()}
     provenance = {
-        "format": 1,
+        "format": FORMAT,
         "name": plan.name,
         "title": title,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -86,24 +84,30 @@ def publish(
         config=json.dumps(config, indent=2, ensure_ascii=False),
     )
     write_json(folder / "provenance.json", provenance)
-    write_text(
-        HEADLINE.format(study=plan.name),
-        _headline(": ".join(dict.fromkeys([plan.name, title])), parts),
-    )
+    heading = ": ".join(dict.fromkeys([plan.name, title]))
+    write_text(HEADLINE.format(study=plan.name), terminal_text(heading, parts, "The report has"))
     write_text(folder / "report.html", page)
+    records = [pattern.format(study=plan.name) for pattern in (HEADLINE, WRITTEN)]
+    return [*(str(folder / file) for file in [*files, "provenance.json", "report.html"]), *records]
+
+
+def fragment(parts: Sequence[Part], rows: int) -> str:
+    """Notes and tables as a piece of HTML, for a notebook."""
+    blocks = [_block(part, Path(), rows) for part in parts]
+    return _templates.get_template("fragment.html.jinja").render(blocks=blocks)
 
 
 def write_index() -> None:
     """Link every report here, also those of other config files."""
     reports = []
     for file in sorted(Path("results").glob("*/provenance.json")):
-        if file.with_name("report.html").is_file():
-            reports.append(read_json(file) | {"name": file.parent.name})
+        if file.with_name("report.html").is_file() and (provenance := read_record(file)):
+            reports.append(provenance | {"name": file.parent.name})
     page = _templates.get_template("index.html.jinja").render(title="Reports", reports=reports)
-    write_text("results/index.html", page)
+    write_text(INDEX, page)
 
 
-def _block(part: Part, folder: Path) -> dict[str, Any]:
+def _block(part: Part, folder: Path, rows: int = PAGE_ROWS) -> dict[str, Any]:
     if isinstance(part, Note):
         return {"kind": "note", "part": part, "title": part.title}
     if isinstance(part, Plot):
@@ -112,7 +116,7 @@ def _block(part: Part, folder: Path) -> dict[str, Any]:
         width = int.from_bytes(png[16:20]) * PIXELS_PER_INCH // DPI
         image = base64.b64encode(png).decode()
         return {"kind": "plot", "part": part, "title": "", "image": image, "width": width}
-    shown = readable(with_index(_visible(part, PAGE_ROWS)))
+    shown = readable(with_index(_visible(part, rows)))
     return {
         "kind": "table",
         "part": part,
@@ -128,18 +132,19 @@ def _visible(table: Table, rows: int) -> pd.DataFrame:
     return table.frame.head(rows).drop(columns=list(table.hidden))
 
 
-def _headline(title: str, parts: Sequence[Part]) -> str:
+def terminal_text(title: str, parts: Sequence[Part], rest: str) -> str:
+    """The warnings and headline tables. `rest` begins the sentence on what does not fit."""
     lines = [title]
     for part in parts:
         if isinstance(part, Note) and part.warning:
             lines.append(f"Note: {part.text}")
         elif isinstance(part, Table) and part.headline:
-            lines += _excerpt(part)
+            lines += _excerpt(part, rest)
     # Labels from a user's file must not steer the terminal.
     return "".join(c if c.isprintable() or c == "\n" else " " for c in "\n".join(lines)) + "\n"
 
 
-def _excerpt(table: Table) -> list[str]:
+def _excerpt(table: Table, rest: str) -> list[str]:
     """As much of a table as fits a terminal."""
     whole = _visible(table, TERMINAL_ROWS)
     shown = whole
@@ -147,4 +152,4 @@ def _excerpt(table: Table) -> list[str]:
         shown = shown.iloc[:, : -2 if str(shown.columns[-1]).endswith("_se") else -1]
     more = [f"{len(table.frame) - len(whole):,} more rows"] * (len(table.frame) > len(whole))
     more += ["more columns"] * (shown.shape[1] < whole.shape[1])
-    return [plain(shown), *([f"(The report has {' and '.join(more)}.)"] if more else [])]
+    return [plain(shown), *([f"({rest} {' and '.join(more)}.)"] if more else [])]

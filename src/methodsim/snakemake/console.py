@@ -1,133 +1,139 @@
-"""A run at the terminal: a progress bar in place of job text, short errors, then the headlines."""
+"""A run at the terminal: fits done in place of job text, short errors, then the headlines."""
 
 import logging
-import math
 import os
-import sys
-import time
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from methodsim.core.paths import HEADLINE
+from methodsim.core.paths import HEADLINE, INDEX, REPORT
+from methodsim.engine.ledger import Redone
 from methodsim.engine.plan import Plan
+from methodsim.engine.progress import Progress
 
-SECONDS_BETWEEN_LINES = 15  # when the output is a file, not a terminal
-# The default profile keeps no metadata, on which `--report` would remark for every file.
 CHATTER = ("Assuming unrestricted", "Building DAG", "Missing metadata")
+SAID_ALREADY = ("Exiting because", "Cannot restore", "WorkflowError:\nAt least")
+ERROR_LINE = "Error in "  # how a job's log gives its message
+ADVICE = {
+    "TIMEOUT": "Its finished fits are kept, and each further attempt asks for more time.",
+    "OUT_OF_MEMORY": "Each further attempt asks for twice the memory.",
+}
 
 
 class Console(logging.Filter):
     """Stands before Snakemake's terminal handler. Its log file still gets everything."""
 
-    def __init__(self, plan: Plan, workflow: Any) -> None:
+    def __init__(self, workflow: Any) -> None:
         super().__init__()
-        self.plan, self.workflow = plan, workflow
+        self.workflow, self.plan = workflow, Plan({})
+        self.progress = Progress([])
         self.running = (
             False  # as opposed to --lint, --report or --unlock, which speak for themselves
         )
-        self.bar: Any = None
-        self.last_line = -math.inf
+        self.silent = False
+        self.training: dict[int, dict[str, str]] = {}  # each train job's wildcards
         self.said: set[str] = set()
 
     def everything(self) -> bool:
         targets = self.workflow.dag_settings.targets
         return not targets or "all" in targets
 
-    def names(self) -> list[str]:
-        """The studies and analyses that were asked for."""
-        targets = self.workflow.dag_settings.targets
-        return [name for name in self.plan.stamps if self.everything() or name in targets]
+    def names(self, plan: Plan, by_file: bool = False) -> list[str]:
+        """The studies and analyses that were asked for: whole or, with `by_file`, in part."""
+        targets = {str(target) for target in self.workflow.dag_settings.targets}
+        if by_file:
+            targets |= {part for target in targets for part in Path(target).parts[-3:]}
+        return [name for name in plan.names if self.everything() or name in targets]
 
     def attach(self, logger: logging.Logger) -> None:
         for handler in logger.handlers:
             if handler.name == "DefaultStreamHandler":
                 handler.addFilter(self)
 
+    def announce(self, name: str, redone: Sequence[Redone]) -> None:
+        for row in redone:
+            self.progress.say(f"{name}: {row}")
+        if any(row.refitted and "timed out" not in row.causes[0] for row in redone):
+            self.progress.say(
+                "If these changes are harmless, interrupt the run and type `methodsim accept`."
+            )
+
+    def begin(self, plan: Plan) -> None:
+        jobs = [job for job in self.workflow.dag.needrun_jobs() if job.rule.name == "train"]
+        self.progress = Progress(
+            (job.wildcards.study, plan.task(**job.wildcards_dict)) for job in jobs
+        )
+        self.training = {job.jobid: job.wildcards_dict for job in jobs}
+        self.progress.show()
+
     def filter(self, record: logging.LogRecord) -> bool:
         event, text = str(getattr(record, "event", "")), str(record.msg)
         self.running |= event == "workflow_started"
         if not self.running:
             return not text.startswith(CHATTER)
-        if stats := getattr(record, "stats", None):
-            self._progress(0, stats["total"])
-        elif event == "progress":
-            self._progress(record.done, record.total)  # type: ignore[attr-defined]
+        if event == "job_finished":
+            if wildcards := self.training.get(getattr(record, "job_id", -1)):
+                self.progress.finish(wildcards["study"], self.plan.task(**wildcards))
         elif text.startswith("Nothing to be done"):
-            self._say("Nothing to be done: every result is up to date.")
+            self.progress.say("Nothing to be done: every result is up to date.")
             self.show_results()
         elif getattr(record, "exception", "") == "LockException":
             command = os.environ.get("METHODSIM_COMMAND", "snakemake")
-            self._say(
+            self.progress.say(
                 f"{Path.cwd()} is locked by another run, or by one that was killed.\n"
                 f"If none is running, type `{command} --unlock` (with the same --configfile and "
                 "--directory, if any), then run again."
             )
         elif event in ("job_error", "group_error"):
-            return self._failed(record)
-        elif text.startswith("Terminating processes"):
-            self._say("Interrupted. Finished batches are kept; run again to resume.")
-        elif "StageError" in text or text.startswith(
-            ("Exiting because", "Cannot restore", "WorkflowError:\nAt least")
-        ):
-            pass  # `error` has said it
-        elif record.levelno >= logging.WARNING:
-            self._close()
-            return True
+            return not self.said  # otherwise `error` or `cluster_error` has said it
+        elif record.levelno >= logging.WARNING and not self.silent:
+            return not ("StageError" in text or text.startswith(SAID_ALREADY))
         return False
 
-    def _failed(self, record: logging.LogRecord) -> bool:
-        """Point to a job's log. If it has none, as after a time-out, let Snakemake explain."""
-        jobs = getattr(record, "job_error_info", [vars(record)])
-        logs = [Path(log) for job in jobs for log in job["log"]]
-        for log in [log for log in logs if log.is_file() and log.stat().st_size][:1]:
-            if not self.workflow.local_exec:
-                self._say(f"Error: {log.read_text(encoding='utf-8').splitlines()[-1]}")
-            self._say(f"Details: {log}", once="details")
-            return False
-        self._close()
-        return not (self.said and self.workflow.local_exec)
+    def error(self, problem: str, log: str) -> None:
+        """A job has failed in this process. Jobs that fail alike say it once."""
+        with suppress(OSError), Path(log).open("a", encoding="utf-8") as file:
+            file.write(f"{ERROR_LINE}{problem}\n")
+        self._say_once(f"{ERROR_LINE}{problem}\nDetails: {log}")
 
-    def error(self, problem: str) -> None:
-        self._say(f"Error in {problem}")
+    def cluster_error(self, job: Any, message: str, logs: list[str]) -> None:
+        """A cluster job was refused, or has failed."""
+        status = re.search(r"status is: '(\w+)", message)
+        if not status:
+            reason = re.split(r"\n\s*sbatch call", message)[0]
+            self._say_once(f"The cluster refused a job: {' '.join(reason.split())}")
+            return
+        for log in [log for log in map(Path, job.log) if status[1] == "FAILED" and log.is_file()]:
+            _, found, problem = log.read_text("utf-8", "replace").rpartition(ERROR_LINE)
+            if found:
+                self._say_once(f"{ERROR_LINE}{problem.rstrip()}\nDetails: {log}")
+                return
+        advice = ADVICE.get(status[1], "")
+        asked = f"{job.resources.get('runtime')} min and {job.resources.get('mem_mb')} MB"
+        text = f"A cluster job ended as {status[1]}, having asked for {asked}. {advice}"
+        self._say_once(f"{text.strip()}\nDetails: {', '.join(logs)}")
+
+    def interrupted(self) -> None:
+        self.silent = True
+        self.said.add("interrupted")
+        self.progress.close()
+        os.write(2, b"Interrupted. Finished fits are kept; run again to resume.\n")
 
     def show_results(self) -> None:
-        self._close()
-        for name in self.names():
+        self.progress.close()
+        names = self.names(self.plan)
+        for name in names:
             if (headline := Path(HEADLINE.format(study=name))).is_file():
                 print(f"\n{headline.read_text(encoding='utf-8').rstrip()}")
-            print(f"Report: {Path('results', name, 'report.html').resolve()}")
-        if len(self.names()) > 1:
-            print(f"\nAll reports: {Path('results/index.html').resolve()}")
+            print(f"Report: {Path(REPORT.format(study=name)).resolve()}")
+        if len(names) > 1:
+            print(f"\nAll reports: {Path(INDEX).resolve()}")
 
-    def _progress(self, done: int, total: int) -> None:
-        if not sys.stderr.isatty():
-            if done == total or time.monotonic() - self.last_line > SECONDS_BETWEEN_LINES:
-                self.last_line = time.monotonic()
-                print(f"{done} of {total} jobs done", file=sys.stderr)
-            return
-        if self.bar is None:
-            from rich import console, progress
-
-            self.bar = progress.Progress(
-                progress.BarColumn(),
-                progress.MofNCompleteColumn(),
-                progress.TextColumn("jobs"),
-                progress.TimeElapsedColumn(),
-                console=console.Console(stderr=True),
-                refresh_per_second=2,
-            )
-            self.bar.add_task("", total=total)
-            self.bar.start()
-        self.bar.update(0, completed=done, total=total)
-
-    def _say(self, text: str, once: str = "") -> None:
-        """Jobs that fail together say it once."""
-        self._close()
-        if (once or text) not in self.said:
-            self.said.add(once or text)
-            print(text, file=sys.stderr)
-
-    def _close(self) -> None:
-        if self.bar is not None:
-            self.bar.stop()
-            self.bar = None
+    def _say_once(self, text: str) -> None:
+        """Messages that differ only in their dataset, job or log count as one."""
+        gist = re.sub(r"the cell \(.*?\):|\d+", "", text.partition("\n")[0])
+        if gist not in self.said and not self.silent:
+            self.said.add(gist)
+            self.progress.say(text)

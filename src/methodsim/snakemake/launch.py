@@ -1,85 +1,166 @@
-"""Everything that the Snakefile needs from Snakemake's own objects, in one place."""
+"""Everything that the Snakefile calls."""
 
-import heapq
-import signal
+import os
+import shlex
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any
 
 from snakemake.exceptions import WorkflowError
 from snakemake.logging import logger
 
-from methodsim.core.errors import InputError
-from methodsim.engine import workers
-from methodsim.engine.plan import Plan, load
+from methodsim.core import paths
+from methodsim.core.errors import InputError, StudyError
+from methodsim.engine import ledger, preparation, workers
+from methodsim.engine.plan import Plan, replicates_of
+from methodsim.engine.supervision import supervise
+from methodsim.snakemake import internals, interruption
+from methodsim.snakemake.cluster import Requests
+from methodsim.snakemake.configs import config_of
 from methodsim.snakemake.console import Console
+
+# Spawned and cluster jobs take the run's plan from this file, whatever becomes of the config.
+PLAN_FILE = "METHODSIM_PLAN"
+BATCH_RULES = {"simulate", "train", "validate"}
 
 
 class StageError(WorkflowError):
     """A job failed, and its message has been shown."""
 
 
-@dataclass(frozen=True)
 class Run:
-    plan: Plan
-    console: Console
-    workflow: Any
+    """One call of Snakemake. Its plan gets its keys and tasks just before the jobs are listed."""
+
+    def __init__(self, workflow: Any, plan: Plan, file: str = "") -> None:
+        self.workflow, self.plan, self.file = workflow, plan, file
+        self.is_module = not workflow.modifier.is_main_snakefile()
+        self.console = Console(workflow)
+        self.requests = Requests(workflow)
+        self.whole_graph = False
+
+    def prepare(self) -> None:
+        settings = self.workflow.dag_settings
+        # What follows a job that the user forces must run too, and a drawing shows every edge.
+        forced = not self.file and (settings.forceall or settings.forcerun)
+        self.whole_graph = bool(forced) or self.workflow.executor_plugin is None
+        if not self.is_module:
+            internals.settle_settings(self.workflow)
+        if self.file:
+            return
+        afresh = settings.forceall or bool(BATCH_RULES & set(settings.forcerun))
+        with _explained():
+            self.plan = plan = preparation.prepare(self.plan, afresh)
+            internals.force(self.workflow, plan.outdated)
+            self.file = os.environ[PLAN_FILE] = plan.publish()
+            names = self.console.names(plan, by_file=True)
+            for name in (name for name in names if name in plan.studies):
+                self.console.announce(name, ledger.redone(plan, name))
+            self.requests.plan(plan, self.file, names)
+        self.console.plan = plan
+
+    def targets(self, *names: str) -> list[str]:
+        """The files that a study or analysis ends in."""
+        files = []
+        for name in names:
+            ends = (paths.REPORT, paths.PROVENANCE, paths.FINISHED)
+            files += [self.plan.stamp(name), *(pattern.format(study=name) for pattern in ends)]
+            if study := self.plan.studies.get(name):
+                files += [*map(study.path, paths.CSV.values()), *study.figure_files()]
+        return files
+
+    def after(self, *files: str) -> list[str]:
+        """A job's inputs: only those that are still to be made, so that no time stamp counts."""
+        return [file for file in files if self.whole_graph or file in self._outdated]
+
+    @cached_property
+    def _outdated(self) -> set[str]:
+        return set(self.plan.outdated)
+
+    def unfinished(self, name: str) -> list[str]:
+        """A study's manifests and scores that are still to be made."""
+        starts = tuple(f"data/{name}/{folder}/" for folder in ("sim", "scores"))
+        return [file for file in self.plan.outdated if file.startswith(starts)]
+
+    def earliest_first(self, wildcards: Any) -> float:
+        """Each study's first cell, then each cell's first batch, so that mistakes show early."""
+        first = replicates_of(wildcards["batch"]).start
+        leads = (
+            first == 1 and wildcards["cell"] == self.plan.studies[wildcards["study"]].cells[0].key
+        )
+        return 0.9 if leads else 0.5 / first
+
+    def group(self, wildcards: Any) -> str:
+        return self.requests.group(wildcards)
+
+    def resources(self, rule: str) -> dict[str, Callable[..., int]]:
+        return {
+            "mem_mb": lambda wildcards, attempt: self.requests.megabytes(rule, attempt),
+            "runtime": lambda wildcards, attempt: self.requests.minutes(rule, wildcards, attempt),
+        }
 
     def stage(self, name: str, wildcards: Any, log: Any) -> None:
-        if problem := workers.run(self.plan, name, log[0], **dict(wildcards.items())):
-            self.console.error(problem)
-            raise StageError(problem)
-
-    def stamp_inputs(self, name: str) -> list[str]:
-        # A cluster job has been told what to make, and must not touch what other jobs depend on.
-        if self.workflow.is_main_process:
-            return self.plan.stamp_inputs(name)
-        return [self.plan.stamps[name]]
+        given = dict(wildcards.items())
+        study = self.plan.studies.get(given.get("study", ""))
+        task = self.plan.task(**given) if "fit" in given else None
+        watched: dict[str, Any] = {}
+        if name == "train" and study and task:
+            watched["tick"] = partial(self.console.progress.tick, study, task)
+        function = "methodsim.snakemake.scripts:run"
+        try:
+            supervise(
+                function, self.file, {"script": name, **given}, log[0], study, task, **watched
+            )
+        except StudyError as error:
+            problem = _with_replay(given.get("study") or given.get("analysis") or name, error)
+            self.console.error(problem, log[0])
+            raise StageError(problem) from None
 
     def begin(self) -> None:
-        def interrupt(*_: Any) -> None:
-            workers.stop()  # Snakemake would wait for their jobs
-            raise KeyboardInterrupt
-
-        signal.signal(signal.SIGINT, interrupt)
         if self.workflow.local_exec:
-            _streamline(self.workflow.scheduler, self.workflow.dag, self.workflow.cores)
+            internals.streamline(self.workflow)
+        else:
+            internals.hear_cluster_errors(self.workflow, self.console.cluster_error)
+        self.console.begin(self.plan)
 
     def end(self) -> None:
-        if self.console.names() and not self.console.everything():  # else the rule `index` has run
-            workers.run(self.plan, "index", "logs/index.log")
+        if self.console.names(self.plan) and not self.console.everything():  # else `index` has run
+            self.stage("index", {}, ["logs/index.log"])
         workers.stop()
         self.console.show_results()
 
 
-def launch(workflow: Any) -> Run:
+def launch(workflow: Any, config: dict[str, Any]) -> Run:
     """Check the config and quieten the terminal."""
-    try:
-        plan = load(workflow.overwrite_configfiles, workflow.config_settings.config)
-    except InputError as error:
-        sys.exit(f"Error in the config: {error}")
-    console = Console(plan, workflow)
+    if not workflow.is_main_process and (file := os.environ.get(PLAN_FILE)):
+        run = Run(workflow, Plan.read(file), file)
+    else:
+        if workflow.modifier.is_main_snakefile():
+            interruption.install(workflow)
+        try:
+            run = Run(workflow, preparation.load(*config_of(workflow, config)))
+        except InputError as error:
+            sys.exit(f"Error in the config: {error}")
     output = workflow.output_settings
-    if workflow.is_main_process and not (output.dryrun or output.verbose):
-        console.attach(logger)
-    return Run(plan, console, workflow)
+    if workflow.is_main_process and not (output.dryrun or output.verbose or run.is_module):
+        run.console.attach(logger)
+        interruption.before_leaving(run.console.interrupted)
+    internals.before_the_jobs_are_listed(workflow, run.prepare, greedy=not run.is_module)
+    return run
 
 
-def _streamline(scheduler: Any, dag: Any, cores: int) -> None:
-    """Keep the cost of scheduling a local job from growing with the number of jobs."""
+def _with_replay(name: str, error: StudyError) -> str:
+    if not error.dataset_id:
+        return f"{name}: {error}"
+    method = ["--method", error.method] if error.method else []
+    command = shlex.join(["methodsim", "replay", name, error.dataset_id, *method])
+    return f"{name}: {error}\nTo repeat it with its traceback: {command}"
 
-    class Streamlined(type(scheduler)):  # type: ignore[misc]
-        @property
-        def open_jobs(self) -> list[Any]:
-            # Snakemake would weigh every waiting job anew whenever one has finished.
-            return heapq.nlargest(2 * cores, dag.ready_jobs, key=dag.priority)
 
-        @property
-        def remaining_jobs(self) -> list[Any]:
-            # Needed only to check, once none is ready, that none was forgotten.
-            return [] if dag.ready_jobs else super().remaining_jobs
-
-    scheduler.__class__ = Streamlined
-    # The limit of 100 jobs a second protects a queue. Without one it only costs: every round of
-    # scheduling starts a timer thread, and each of those another round.
-    scheduler.job_rate_limiter = None
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, StudyError) as error:
+        sys.exit(f"Error: {error}")

@@ -16,8 +16,9 @@ def kernel(function: F) -> F:
     numba renews the cache only when the kernel's own file changes. Kernels that call each other
     must therefore share a file.
     """
-    dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-    if cache := getattr(dispatcher, "_cache", None):  # absent under NUMBA_DISABLE_JIT
+    dispatcher: Any = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
+        cache = dispatcher._cache
         # numba writes a cache's index and its code as two files. Without a lock, jobs that
         # compile at the same moment can pair one's index with another's code.
         cache.load_overload = _locked(cache.load_overload, Path(cache.cache_path))
@@ -28,7 +29,11 @@ def kernel(function: F) -> F:
 def _locked(action: Callable[..., Any], folder: Path) -> Callable[..., Any]:
     def run(*arguments: Any) -> Any:
         with (folder / "kernels.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            except OSError:
+                # Some cluster file systems have no locks. There, each process compiles anew.
+                return None
             return action(*arguments)
 
     return run
