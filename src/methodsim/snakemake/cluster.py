@@ -1,6 +1,7 @@
 """What to ask of a cluster: batches packed into jobs of some minutes, and the time they need."""
 
 import math
+import os
 import shutil
 import subprocess
 from collections import Counter
@@ -97,17 +98,18 @@ class Requests:
 
     def _partition_minutes(self) -> float:
         """The time limit of the jobs' partition. Past it, SLURM would never run them."""
-        if not shutil.which("sinfo"):
+        settings = self.workflow.resource_settings
+        by_rule = any("slurm_partition" in known for known in settings._parsed_overwrite_resources.values())
+        if by_rule or not shutil.which("sinfo"):
             return math.inf
-        chosen = self.workflow.resource_settings._parsed_default_resources.get(
-            "slurm_partition"
-        ).value
+        defaults = dict(pair.split("=", 1) for pair in settings._parsed_default_resources.args)
+        chosen = defaults.get("slurm_partition", os.environ.get("SBATCH_PARTITION", "")).strip("'\"")
         listing = subprocess.run(
             ["sinfo", "--noheader", "--format=%P %l"], capture_output=True, text=True
         )
         limits = []
         for name, limit in map(str.split, listing.stdout.splitlines()):
-            if name.rstrip("*") in str(chosen).split(",") or (not chosen and name.endswith("*")):
+            if name.rstrip("*") in chosen.split(",") or (not chosen and name.endswith("*")):
                 limits.append(_minutes(limit))
         return max(limits, default=math.inf)
 

@@ -35,6 +35,7 @@ class Console(logging.Filter):
         self.silent = False
         self.training: dict[int, dict[str, str]] = {}  # each train job's wildcards
         self.said: set[str] = set()
+        self.passed_on: set[str] = set()
 
     def everything(self) -> bool:
         targets = self.workflow.dag_settings.targets
@@ -89,7 +90,9 @@ class Console(logging.Filter):
         elif event in ("job_error", "group_error"):
             return not self.said  # otherwise `error` or `cluster_error` has said it
         elif record.levelno >= logging.WARNING and not self.silent:
-            return not ("StageError" in text or text.startswith(SAID_ALREADY))
+            is_new = text not in self.passed_on  # an executor repeats its warnings for every job
+            self.passed_on.add(text)
+            return is_new and not ("StageError" in text or text.startswith(SAID_ALREADY))
         return False
 
     def error(self, problem: str, log: str) -> None:
