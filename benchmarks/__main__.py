@@ -16,8 +16,8 @@ from typing import Any
 import psutil
 
 from benchmarks.harness import ROOT, Row
+from methodsim.engine.processes.workers import ENVIRONMENT
 from methodsim.engine.registry import KINDS
-from methodsim.engine.workers import ENVIRONMENT
 
 # A process inherits its parent's peak memory, so a small one stands in between and reports.
 GO_BETWEEN = """

@@ -1,5 +1,5 @@
 """Write one batch's datasets and its part of the manifest."""
 
-from methodsim.engine.jobs import simulate as main
+from methodsim.engine.batches.jobs import simulate as main
 
 __all__ = ["main"]

@@ -1,5 +1,5 @@
 """Fit one method to one batch's datasets and write what it returns."""
 
-from methodsim.engine.jobs import train as main
+from methodsim.engine.batches.jobs import train as main
 
 __all__ = ["main"]

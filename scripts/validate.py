@@ -1,5 +1,5 @@
 """Score one method's outputs for one batch."""
 
-from methodsim.engine.jobs import validate as main
+from methodsim.engine.batches.jobs import validate as main
 
 __all__ = ["main"]

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from methodsim.engine.workers import ENVIRONMENT
+from methodsim.engine.processes.workers import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # before numpy loads: one thread, as in a job
 

@@ -85,7 +85,7 @@ def scores(kind, design, methods, replicates, seed=2027):
 
     A row per dataset and method: its status, metrics, and `estimates` (a list of dicts).
     """
-    from methodsim.engine import scoring, stages
+    from methodsim.engine.batches import scoring, stages
 
     condition, tables = condition_of(kind, design=design, methods=methods, seed=seed), []
     numbers = range(1, replicates + 1)
@@ -101,8 +101,10 @@ def scores(kind, design, methods, replicates, seed=2027):
 
 def condition_of(kind, seed=2027, **entry):
     """The only cell of a built-in study."""
-    from methodsim.engine import planning, registry, stages
-    from methodsim.engine.config import study_entry
+    from methodsim.engine import registry
+    from methodsim.engine.batches import stages
+    from methodsim.engine.plans import planning
+    from methodsim.engine.plans.config import study_entry
 
     study = registry.study_module(kind).study
     plan = planning.plan_study(kind, kind, kind, seed, study_entry(entry, kind), study, kind)

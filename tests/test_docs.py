@@ -9,7 +9,7 @@ from browser import assert_renders
 from ruamel.yaml import YAML
 from support import ROOT
 
-from methodsim.engine.project import make_plan
+from methodsim.engine.plans.project import make_plan
 from methodsim.reference import reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -110,7 +110,7 @@ def _run(flags: list[str]) -> None:
 
 def _planned(arguments: argparse.Namespace) -> tuple[Plan, list[str]]:
     """The plan that a run would follow now, and the names that were asked about."""
-    from methodsim.engine import preparation
+    from methodsim.engine.plans import preparation
     from methodsim.engine.status import last_command
 
     files = [file.resolve(strict=True) for file in arguments.configfile or ()]
@@ -139,7 +139,7 @@ def _status(arguments: argparse.Namespace) -> None:
 
 
 def _accept(arguments: argparse.Namespace) -> None:
-    from methodsim.engine import ledger
+    from methodsim.engine.storage import ledger
 
     plan, names = _planned(arguments)
     lines = []
@@ -156,7 +156,7 @@ def _accept(arguments: argparse.Namespace) -> None:
 
 
 def _replay(arguments: argparse.Namespace) -> None:
-    from methodsim.engine.workers import ENVIRONMENT
+    from methodsim.engine.processes.workers import ENVIRONMENT
 
     os.environ.update(ENVIRONMENT)  # before numpy loads, for the very digits of the run
     from methodsim.engine.replaying import replay

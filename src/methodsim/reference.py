@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from methodsim.engine import registry
-from methodsim.engine.config import Config, StudyEntry
+from methodsim.engine.plans.config import Config, StudyEntry
 from methodsim.reading import FileOptions
 
 INTRODUCTION = """\

@@ -7,7 +7,7 @@ import pytest
 
 from methodsim import InputError
 from methodsim.engine.plan import batches
-from methodsim.engine.project import make_plan
+from methodsim.engine.plans.project import make_plan
 
 
 @pytest.fixture

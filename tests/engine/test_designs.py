@@ -7,7 +7,7 @@ import pytest
 
 import methodsim
 from methodsim import InputError
-from methodsim.engine.project import make_plan
+from methodsim.engine.plans.project import make_plan
 
 
 @pytest.fixture(autouse=True)

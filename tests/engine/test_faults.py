@@ -13,11 +13,12 @@ import psutil
 import pytest
 from support import condition_of
 
-from methodsim.engine import keys, pulse
-from methodsim.engine.notes import Notes
+from methodsim.engine.dependencies import keys
+from methodsim.engine.dependencies.notes import Notes
 from methodsim.engine.plan import Task
-from methodsim.engine.progress import Progress
-from methodsim.engine.workers import Beat
+from methodsim.engine.processes import pulse
+from methodsim.engine.processes.progress import Progress
+from methodsim.engine.processes.workers import Beat
 
 
 def eventually(condition):

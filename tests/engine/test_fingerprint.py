@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from methodsim.engine import keys
-from methodsim.engine.notes import Notes
-from methodsim.engine.project import make_plan
+from methodsim.engine.dependencies import keys
+from methodsim.engine.dependencies.notes import Notes
+from methodsim.engine.plans.project import make_plan
 
 STUDY = '''
 """A study as people write them."""

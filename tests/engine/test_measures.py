@@ -255,8 +255,8 @@ def test_the_tables_do_not_depend_on_how_many_cells_are_summarised_at_once(monke
 
     settings = {"design": {"size": [3, 4, 5]}, "replicates": 12, "batch_size": 5}
     whole = run({"a": fit, "b": fit}, **settings)
-    monkeypatch.setattr("methodsim.engine.tables.ROWS_AT_ONCE", 7)
-    monkeypatch.setattr("methodsim.engine.blocks.VALUES_AT_ONCE", 1)
+    monkeypatch.setattr("methodsim.engine.summaries.tables.ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("methodsim.engine.summaries.blocks.VALUES_AT_ONCE", 1)
     pieces = run({"a": fit, "b": fit}, **settings)
     for name in (
         "perf_agg",

@@ -6,10 +6,11 @@ from support import condition_of
 from methodsim import StudyError
 from methodsim.core import seeds
 from methodsim.core.design import label
-from methodsim.engine import records, stages
-from methodsim.engine.checksum import checksum
-from methodsim.engine.journal import Journal
-from methodsim.engine.records import Drawn, Fitted, pack, unpack
+from methodsim.engine.batches import stages
+from methodsim.engine.storage import records
+from methodsim.engine.storage.checksum import checksum
+from methodsim.engine.storage.journal import Journal
+from methodsim.engine.storage.records import Drawn, Fitted, pack, unpack
 from methodsim.reliability import Cell
 
 RNG = np.random.default_rng(0)

@@ -4,11 +4,13 @@ import os
 import time
 
 from methodsim.core import paths
-from methodsim.engine import pulse, scoring, stages, store, workers
-from methodsim.engine.ledger import Ledger
+from methodsim.engine.batches import scoring, stages
+from methodsim.engine.batches.session import session
+from methodsim.engine.batches.trials import Sentry
 from methodsim.engine.plan import Plan, StudyPlan, replicates_of
-from methodsim.engine.session import session
-from methodsim.engine.trials import Sentry
+from methodsim.engine.processes import pulse, workers
+from methodsim.engine.storage import store
+from methodsim.engine.storage.ledger import Ledger
 
 PILOT_CELLS = 12
 PILOT_SECONDS = 20  # for each method, over all its cells

@@ -15,9 +15,9 @@ from methodsim.core.errors import InputError, suggest
 from methodsim.core.files import read_record
 from methodsim.core.study import Study
 from methodsim.engine import modules, registry
+from methodsim.engine.batches.scoring import METRIC, SHARE
 from methodsim.engine.plan import Cell, Fit, StudyPlan
 from methodsim.engine.results import Results, design_of, in_memory
-from methodsim.engine.scoring import METRIC, SHARE
 from methodsim.reporting.csv import from_text, with_texts
 
 TEXT = {"dataset_id", "method", "status", "parameter", "metric", "a", "b", "factor", "term"}

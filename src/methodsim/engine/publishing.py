@@ -11,12 +11,17 @@ import pyarrow as pa
 from methodsim.core import paths
 from methodsim.core.errors import StudyError
 from methodsim.core.files import names_in, read_json, read_record, write_json
-from methodsim.engine import cleanup, jobs, keys, pulse, receipts, registry, store, summary
-from methodsim.engine.ledger import Ledger
-from methodsim.engine.notes import Notes
+from methodsim.engine import registry
+from methodsim.engine.batches import jobs
+from methodsim.engine.batches.session import Session, session
+from methodsim.engine.dependencies import keys
+from methodsim.engine.dependencies.notes import Notes
 from methodsim.engine.plan import Plan, StudyPlan
+from methodsim.engine.processes import pulse
 from methodsim.engine.results import Results, stored_results
-from methodsim.engine.session import Session, session
+from methodsim.engine.storage import cleanup, receipts, store
+from methodsim.engine.storage.ledger import Ledger
+from methodsim.engine.summaries import summary
 from methodsim.plotting.defaults import figures_of
 from methodsim.plotting.style import save
 from methodsim.reporting import pages

@@ -14,10 +14,12 @@ import pandas as pd
 from methodsim.core import paths
 from methodsim.core.errors import InputError, suggest
 from methodsim.core.study import Study
-from methodsim.engine import migration, modules, registry, scoring, stages
-from methodsim.engine.checksum import agrees
+from methodsim.engine import modules, registry
+from methodsim.engine.batches import scoring, stages
 from methodsim.engine.plan import Fit, StudyPlan, replicates_of
-from methodsim.engine.records import Drawn, copied, pack, unpack
+from methodsim.engine.storage import migration
+from methodsim.engine.storage.checksum import agrees
+from methodsim.engine.storage.records import Drawn, copied, pack, unpack
 
 Surroundings = Callable[[], AbstractContextManager[Any]]
 

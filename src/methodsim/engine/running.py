@@ -15,16 +15,19 @@ from methodsim.core import paths
 from methodsim.core.arguments import whole_number
 from methodsim.core.errors import InputError, StudyError
 from methodsim.core.study import Method, Study
-from methodsim.engine import keys, modules, registry, store, workers
-from methodsim.engine.config import StudyEntry, study_entry
-from methodsim.engine.notes import Notes
+from methodsim.engine import modules, registry
+from methodsim.engine.batches.session import SENT
+from methodsim.engine.dependencies import keys
+from methodsim.engine.dependencies.notes import Notes
 from methodsim.engine.plan import Plan, StudyPlan, Task, replicates_of
-from methodsim.engine.planning import own_methods, plan_study
-from methodsim.engine.progress import Progress
+from methodsim.engine.plans.config import StudyEntry, study_entry
+from methodsim.engine.plans.planning import own_methods, plan_study
+from methodsim.engine.processes import workers
+from methodsim.engine.processes.progress import Progress
+from methodsim.engine.processes.sending import pickled
+from methodsim.engine.processes.supervision import supervise
 from methodsim.engine.results import Results, in_memory
-from methodsim.engine.sending import pickled
-from methodsim.engine.session import SENT
-from methodsim.engine.supervision import supervise
+from methodsim.engine.storage import store
 
 BATCHES_PER_CORE = 4  # at least, so that no core waits long for the last one
 MOST_PRINTED = 10_000  # characters that one job's prints are cut to
@@ -163,7 +166,9 @@ def _fit(whole: Plan, plan: StudyPlan, cores: int, shown: bool) -> None:
         given = {"study": plan.name, "cell": task.cell, "batch": task.batch, **more}
         tick = {"tick": partial(progress.tick, plan, task)} if stage == "train" else {}
         try:
-            supervise(f"methodsim.engine.jobs:{stage}", file, given, str(log), plan, task, **tick)
+            supervise(
+                f"methodsim.engine.batches.jobs:{stage}", file, given, str(log), plan, task, **tick
+            )
         except StudyError as error:
             error.add_note(_printed(log))
             raise
@@ -201,7 +206,7 @@ def _printed(log: Path) -> str:
 
 
 def _summarize(plan: StudyPlan, study: Study) -> Results:
-    from methodsim.engine.summary import batch_reader, refuse_total_failure, summarize
+    from methodsim.engine.summaries.summary import batch_reader, refuse_total_failure, summarize
 
     contents = summarize(plan, study, batch_reader(plan), as_csv=False)
     folder = Path(plan.path(paths.SUMMARY, table="")).parent

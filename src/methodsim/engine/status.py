@@ -10,11 +10,12 @@ from typing import Any
 from methodsim.core import paths
 from methodsim.core.errors import counted
 from methodsim.core.files import read_record
-from methodsim.engine import costs, ledger, registry
+from methodsim.engine import costs, registry
 from methodsim.engine.plan import Plan
-from methodsim.engine.progress import duration
+from methodsim.engine.processes.progress import duration
 from methodsim.engine.results import stored_results
-from methodsim.engine.summary import batch_reader, summarize
+from methodsim.engine.storage import ledger
+from methodsim.engine.summaries.summary import batch_reader, summarize
 from methodsim.reporting.notebook import as_text
 
 

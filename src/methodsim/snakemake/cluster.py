@@ -99,11 +99,15 @@ class Requests:
     def _partition_minutes(self) -> float:
         """The time limit of the jobs' partition. Past it, SLURM would never run them."""
         settings = self.workflow.resource_settings
-        by_rule = any("slurm_partition" in known for known in settings._parsed_overwrite_resources.values())
+        by_rule = any(
+            "slurm_partition" in known for known in settings._parsed_overwrite_resources.values()
+        )
         if by_rule or not shutil.which("sinfo"):
             return math.inf
         defaults = dict(pair.split("=", 1) for pair in settings._parsed_default_resources.args)
-        chosen = defaults.get("slurm_partition", os.environ.get("SBATCH_PARTITION", "")).strip("'\"")
+        chosen = defaults.get("slurm_partition", os.environ.get("SBATCH_PARTITION", "")).strip(
+            "'\""
+        )
         listing = subprocess.run(
             ["sinfo", "--noheader", "--format=%P %l"], capture_output=True, text=True
         )

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from methodsim.core.paths import HEADLINE, INDEX, REPORT
-from methodsim.engine.ledger import Redone
 from methodsim.engine.plan import Plan
-from methodsim.engine.progress import Progress
+from methodsim.engine.processes.progress import Progress
+from methodsim.engine.storage.ledger import Redone
 
 CHATTER = ("Assuming unrestricted", "Building DAG", "Missing metadata")
 SAID_ALREADY = ("Exiting because", "Cannot restore", "WorkflowError:\nAt least")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from methodsim.engine import workers
+from methodsim.engine.processes import workers
 from methodsim.snakemake import internals
 
 _steps: list[Callable[[], None]] = []

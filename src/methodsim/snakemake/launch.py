@@ -13,9 +13,11 @@ from snakemake.logging import logger
 
 from methodsim.core import paths
 from methodsim.core.errors import InputError, StudyError
-from methodsim.engine import ledger, preparation, workers
 from methodsim.engine.plan import Plan, replicates_of
-from methodsim.engine.supervision import supervise
+from methodsim.engine.plans import preparation
+from methodsim.engine.processes import workers
+from methodsim.engine.processes.supervision import supervise
+from methodsim.engine.storage import ledger
 from methodsim.snakemake import internals, interruption
 from methodsim.snakemake.cluster import Requests
 from methodsim.snakemake.configs import config_of

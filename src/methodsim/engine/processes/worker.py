@@ -16,8 +16,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from methodsim.core.errors import StudyError, describe
-from methodsim.engine import pulse, watch
+from methodsim.engine.dependencies import watch
 from methodsim.engine.plan import Plan
+from methodsim.engine.processes import pulse
 
 TICK = 0.05
 
@@ -32,7 +33,7 @@ def serve(pipe: int, board_file: int, parent: int) -> None:
     threading.Thread(target=_keep_watch, args=(board, parent), daemon=True).start()
     # While the driver is still planning. What is loaded here lives for good.
     gc.disable()
-    for module in ("methodsim.engine.jobs", "pandas"):
+    for module in ("methodsim.engine.batches.jobs", "pandas"):
         import_module(module)
     gc.freeze()
     gc.enable()

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from methodsim.core import paths
 from methodsim.core.errors import InputError, counted, listing
 from methodsim.core.files import digest, names_in, read_record, whole, write_json
-from methodsim.engine import notes, store
+from methodsim.engine.dependencies import notes
 from methodsim.engine.plan import Cell, Code, Plan, StudyPlan
+from methodsim.engine.storage import store
 
 # A version of one fit in one cell: its `labels`, its `stream`, and each stage's key and recipe.
 Version = dict[str, Any]

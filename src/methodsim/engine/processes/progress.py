@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from methodsim.core.errors import counted
-from methodsim.engine import pulse
 from methodsim.engine.plan import StudyPlan, Task
-from methodsim.engine.workers import Beat
+from methodsim.engine.processes import pulse
+from methodsim.engine.processes.workers import Beat
 
 SECONDS_BETWEEN_LINES = 15  # when the output is a file, not a terminal or a notebook
 SUSPICIOUS = 20  # times as long as the method's other fits

@@ -6,8 +6,8 @@ from typing import Any
 
 from methodsim.core import paths
 from methodsim.core.files import digest, names_in, read_record, write_json
+from methodsim.engine.dependencies.watch import content_of
 from methodsim.engine.plan import StudyPlan
-from methodsim.engine.watch import content_of
 
 DEFAULT_OF = "the default of "  # a factor is noted like a file, so that a new one spoils nothing
 

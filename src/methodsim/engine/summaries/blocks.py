@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from methodsim.core.errors import StudyError, describe
 from methodsim.core.files import digest
 from methodsim.core.study import Study
+from methodsim.engine.batches.scoring import DEFAULTS, P_VALUE, SHARE
+from methodsim.engine.batches.stages import CONTROL, STATUSES
 from methodsim.engine.plan import StudyPlan
 from methodsim.engine.results import Results
-from methodsim.engine.scoring import DEFAULTS, P_VALUE, SHARE
-from methodsim.engine.stages import CONTROL, STATUSES
-from methodsim.engine.tables import Contents
+from methodsim.engine.summaries.tables import Contents
 from methodsim.stats import measures
 from methodsim.stats.measures import Found
 

@@ -18,10 +18,8 @@ import numpy as np
 
 from methodsim.core.files import PACKAGE, digest, is_users, relative
 from methodsim.core.settings import Settings, nested_models
-from methodsim.engine.modules import users_modules
-from methodsim.engine.names import Global, Library, Meaning, Names, counts, version
-from methodsim.engine.plan import Code
-from methodsim.engine.syntax import (
+from methodsim.engine.dependencies.names import Global, Library, Meaning, Names, counts, version
+from methodsim.engine.dependencies.syntax import (
     DEFINITIONS,
     Source,
     Statement,
@@ -29,6 +27,8 @@ from methodsim.engine.syntax import (
     chain_of,
     read_source,
 )
+from methodsim.engine.modules import users_modules
+from methodsim.engine.plan import Code
 
 BY_NAME = {"globals", "eval", "exec", "locals"}  # these reach any global
 IMPORTERS = {"import_module", "__import__"}

@@ -15,10 +15,10 @@ from methodsim.core import paths
 from methodsim.core.errors import InputError
 from methodsim.core.files import whole
 from methodsim.core.study import Study
-from methodsim.engine import scoring
+from methodsim.engine.batches import scoring
+from methodsim.engine.batches.scoring import METRIC, P_VALUE, SHARE
 from methodsim.engine.plan import StudyPlan
 from methodsim.engine.results import design_of, published
-from methodsim.engine.scoring import METRIC, P_VALUE, SHARE
 from methodsim.reporting.csv import csv_writer
 
 KEYS = ["cell", "replicate", "method"]

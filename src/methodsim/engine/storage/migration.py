@@ -19,10 +19,13 @@ from methodsim.core.errors import StudyError
 from methodsim.core.files import file_digest, names_in, read_record
 from methodsim.core.seeds import cell_identity
 from methodsim.core.study import Study
-from methodsim.engine import ledger, notes, pulse, scoring, stages, workers
+from methodsim.engine.batches import scoring, stages
+from methodsim.engine.batches.session import Session, session
+from methodsim.engine.dependencies import notes
 from methodsim.engine.plan import Cell, Code, Fit, Plan, StudyPlan
-from methodsim.engine.planning import fit_id, fit_options
-from methodsim.engine.session import Session, session
+from methodsim.engine.plans.planning import fit_id, fit_options
+from methodsim.engine.processes import pulse, workers
+from methodsim.engine.storage import ledger
 
 DATASETS_COMPARED = 20  # in each cell
 UPGRADED = "methodsim was upgraded"

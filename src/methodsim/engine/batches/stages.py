@@ -14,10 +14,10 @@ from methodsim.core import seeds
 from methodsim.core.errors import InputError, NotConverged, StudyError, describe
 from methodsim.core.settings import Settings
 from methodsim.core.study import Dataset, Study
-from methodsim.engine import pulse
-from methodsim.engine.checksum import agrees, checksum
 from methodsim.engine.plan import Cell, Fit, StudyPlan
-from methodsim.engine.records import Drawn, Fitted, pack, unpack
+from methodsim.engine.processes import pulse
+from methodsim.engine.storage.checksum import agrees, checksum
+from methodsim.engine.storage.records import Drawn, Fitted, pack, unpack
 
 OK, FAILED, NOT_CONVERGED = STATUSES = ("ok", "failed", "not_converged")
 CONTROL = "control."  # before a control's name, in the manifest

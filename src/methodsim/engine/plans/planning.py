@@ -16,9 +16,9 @@ from methodsim.core.seeds import cell_identity
 from methodsim.core.settings import Settings, validate
 from methodsim.core.study import Method, Study
 from methodsim.engine import registry
-from methodsim.engine.conditions import read_conditions
-from methodsim.engine.config import MethodEntry, StudyEntry
 from methodsim.engine.plan import Cell, Fit, StudyPlan, batches
+from methodsim.engine.plans.conditions import read_conditions
+from methodsim.engine.plans.config import MethodEntry, StudyEntry
 from methodsim.plotting.defaults import figures_of
 from methodsim.stats.measures import OF_ESTIMATES
 

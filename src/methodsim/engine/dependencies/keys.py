@@ -11,7 +11,7 @@ from typing import Any
 
 from methodsim.core import paths
 from methodsim.core.files import digest
-from methodsim.engine.notes import Notes
+from methodsim.engine.dependencies.notes import Notes
 from methodsim.engine.plan import Cell, Code, Keys, StudyPlan
 
 

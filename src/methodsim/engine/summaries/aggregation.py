@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from methodsim.engine import blocks
-from methodsim.engine.blocks import ABSENT, OK, Block, Measure
 from methodsim.engine.plan import StudyPlan
 from methodsim.engine.results import Results
-from methodsim.engine.tables import Contents
+from methodsim.engine.summaries import blocks
+from methodsim.engine.summaries.blocks import ABSENT, OK, Block, Measure
+from methodsim.engine.summaries.tables import Contents
 from methodsim.stats.measures import Found, length
 
 MOST_METHODS_PAIRED = 30  # with more, each is compared with the reference method only

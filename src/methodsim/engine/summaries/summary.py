@@ -13,12 +13,12 @@ from methodsim.core import paths
 from methodsim.core.errors import StudyError
 from methodsim.core.files import whole
 from methodsim.core.study import Study
-from methodsim.engine.aggregation import aggregate
-from methodsim.engine.blocks import Measure, measures_of, rejection_columns
+from methodsim.engine.batches.scoring import P_VALUE, read_table
 from methodsim.engine.plan import StudyPlan
 from methodsim.engine.results import Results, published, stored_results
-from methodsim.engine.scoring import P_VALUE, read_table
-from methodsim.engine.tables import Contents, Reader, write_rows
+from methodsim.engine.summaries.aggregation import aggregate
+from methodsim.engine.summaries.blocks import Measure, measures_of, rejection_columns
+from methodsim.engine.summaries.tables import Contents, Reader, write_rows
 from methodsim.reporting.csv import csv_writer
 from methodsim.stats import sweep
 from methodsim.stats.measures import OF_ESTIMATES, bradley

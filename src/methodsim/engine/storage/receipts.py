@@ -9,8 +9,9 @@ from pathlib import Path
 
 from methodsim.core import paths
 from methodsim.core.files import names_in, read_record, write_json
-from methodsim.engine import store, watch
+from methodsim.engine.dependencies import watch
 from methodsim.engine.plan import Plan
+from methodsim.engine.storage import store
 
 
 def write(plan: Plan, name: str, step: str, files: Iterable[str], read: bool = False) -> None:

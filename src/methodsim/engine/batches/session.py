@@ -11,9 +11,11 @@ from typing import Any
 from methodsim.core.errors import StudyError
 from methodsim.core.files import content_digest
 from methodsim.core.study import Study
-from methodsim.engine import modules, notes, pulse, registry, watch
+from methodsim.engine import modules, registry
+from methodsim.engine.batches.stages import Condition
+from methodsim.engine.dependencies import notes, watch
 from methodsim.engine.plan import Cell, Plan, StudyPlan
-from methodsim.engine.stages import Condition
+from methodsim.engine.processes import pulse
 
 SENT = "study.pickle"  # below a plan's root: the functions that `methodsim.run` was given
 

@@ -4,9 +4,10 @@ import traceback
 from itertools import count, islice
 
 from methodsim.core.errors import FitError, describe
-from methodsim.engine import pulse, scoring, stages
-from methodsim.engine.records import Fitted, copied, pack
-from methodsim.engine.session import Session
+from methodsim.engine.batches import scoring, stages
+from methodsim.engine.batches.session import Session
+from methodsim.engine.processes import pulse
+from methodsim.engine.storage.records import Fitted, copied, pack
 
 SUSPECT_AFTER = 5  # failures at a batch's start
 DATASETS = 100  # on which a method must then fail, in the same line, to be stopped

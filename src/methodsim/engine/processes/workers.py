@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from methodsim.core.errors import StudyError
-from methodsim.engine import pulse
+from methodsim.engine.processes import pulse
 
 # One thread each: jobs fill the cores, and threaded sums would depend on their number.
 ENVIRONMENT = {
@@ -23,7 +23,7 @@ ENVIRONMENT = {
 } | {"VECLIB_MAXIMUM_THREADS": "1", "MPLBACKEND": "agg", "PYTHONHASHSEED": "0"}
 START = (
     "import sys; sys.path[:] = sys.argv[4:]; numbers = map(int, sys.argv[1:4]); del sys.argv[1:]; "
-    "from methodsim.engine.worker import serve; serve(*numbers)"
+    "from methodsim.engine.processes.worker import serve; serve(*numbers)"
 )
 POLL = 0.1
 # A process gets these from outside, or from a program built for another processor.

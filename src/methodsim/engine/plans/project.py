@@ -15,12 +15,14 @@ from methodsim.core.errors import InputError
 from methodsim.core.files import content_digest, digest, own_code, relative
 from methodsim.core.settings import validate
 from methodsim.core.study import Study
-from methodsim.engine import modules, pulse, registry, watch
-from methodsim.engine.config import Config, read_config, study_entry
-from methodsim.engine.fingerprint import fingerprint
-from methodsim.engine.names import version
+from methodsim.engine import modules, registry
+from methodsim.engine.dependencies import watch
+from methodsim.engine.dependencies.fingerprint import fingerprint
+from methodsim.engine.dependencies.names import version
 from methodsim.engine.plan import AnalysisPlan, Code, Plan, StudyPlan
-from methodsim.engine.planning import at, own_methods, plan_study
+from methodsim.engine.plans.config import Config, read_config, study_entry
+from methodsim.engine.plans.planning import at, own_methods, plan_study
+from methodsim.engine.processes import pulse
 
 RULES = "all stamp simulate train validate summarize plot report analyse index cleanup finish"
 RESERVED_NAMES = {*RULES.split(), "raw"}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from methodsim.engine import watch
+from methodsim.engine.dependencies import watch
 
 # The stages, each of which calls a user's code. A trial is a fit whose result is not kept.
 LOAD, SIMULATE, FIT, SCORE, TRIAL, SHOW = range(1, 7)

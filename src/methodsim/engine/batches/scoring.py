@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 from methodsim.core.errors import InputError, describe, listing
 from methodsim.core.files import whole
 from methodsim.core.scores import Estimate, PValue
-from methodsim.engine import pulse
+from methodsim.engine.batches.stages import OK, Condition
 from methodsim.engine.plan import Fit
-from methodsim.engine.records import Fitted, unpack
-from methodsim.engine.stages import OK, Condition
+from methodsim.engine.processes import pulse
+from methodsim.engine.storage.records import Fitted, unpack
 
 Z = 1.959963984540054
 # A score's column is `KIND.NAME`.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from methodsim.core.files import PACKAGE, is_users
-from methodsim.engine.syntax import (
+from methodsim.engine.dependencies.syntax import (
     DEFINITIONS,
     Chain,
     Source,

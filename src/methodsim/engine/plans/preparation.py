@@ -18,10 +18,12 @@ from methodsim.core.files import (
     relative,
     write_json,
 )
-from methodsim.engine import keys, ledger, receipts, store, workers
-from methodsim.engine.notes import Notes
+from methodsim.engine.dependencies import keys
+from methodsim.engine.dependencies.notes import Notes
+from methodsim.engine.dependencies.watch import content_of
 from methodsim.engine.plan import Plan
-from methodsim.engine.watch import content_of
+from methodsim.engine.processes import workers
+from methodsim.engine.storage import ledger, receipts, store
 
 
 def load(configfiles: Sequence[str | Path], overrides: Mapping[str, Any]) -> Plan:
@@ -36,7 +38,7 @@ def load(configfiles: Sequence[str | Path], overrides: Mapping[str, Any]) -> Pla
     raw = read_record(path)
     if not raw or not all(map(_is_unchanged, raw["sources"].items())):
         workers.warm(1)  # there will be work, and it starts up while the plan is made
-        from methodsim.engine.project import make_plan
+        from methodsim.engine.plans.project import make_plan
 
         write_json(path, make_plan(files, overrides), indent=None)
         raw = read_record(path)
@@ -53,7 +55,7 @@ def prepare(plan: Plan, afresh: bool = False) -> Plan:
             not Path(study.path(paths.LEDGER)).exists()
             and Path(study.path(paths.STAMP, stamp="")).exists()
         ):
-            from methodsim.engine.migration import migrate
+            from methodsim.engine.storage.migration import migrate
 
             migrate(plan, name)
         if any(fit.named_by_function for fit in study.fits.values()):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from methodsim.core.errors import StudyError
-from methodsim.engine import pulse, workers
 from methodsim.engine.plan import StudyPlan, Task, replicates_of
+from methodsim.engine.processes import pulse, workers
 
 MOST_CRASHES = 10  # in a row, at a batch's start
 NO_FIT = 0  # in `lost`, where it only says that a trial was lost

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from methodsim.engine.records import Fitted
+from methodsim.engine.storage.records import Fitted
 
 # Cheap fits are written several at a time, and those of a very short batch never.
 SECONDS_AT_RISK = 0.05

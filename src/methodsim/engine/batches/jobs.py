@@ -13,12 +13,15 @@ import pyarrow.compute as pc
 
 from methodsim.core import paths
 from methodsim.core.files import whole
-from methodsim.engine import notes, pulse, records, scoring, stages
-from methodsim.engine.journal import Journal
+from methodsim.engine.batches import scoring, stages
+from methodsim.engine.batches.session import Session, session
+from methodsim.engine.batches.trials import Sentry
+from methodsim.engine.dependencies import notes
 from methodsim.engine.plan import Plan, StudyPlan, Task, replicates_of
-from methodsim.engine.records import Drawn, Fitted
-from methodsim.engine.session import Session, session
-from methodsim.engine.trials import Sentry
+from methodsim.engine.processes import pulse
+from methodsim.engine.storage import records
+from methodsim.engine.storage.journal import Journal
+from methodsim.engine.storage.records import Drawn, Fitted
 
 # Per replicate whose fit ended its worker: what happened, and the time limit that it passed.
 Lost = Mapping[int, tuple[str, float]]

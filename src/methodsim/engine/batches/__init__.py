@@ -1,0 +1,1 @@
+"""Simulating, fitting and scoring one batch."""

@@ -1,0 +1,1 @@
+"""What stored results rest on, and the keys that say so."""

@@ -1,0 +1,1 @@
+"""A project's stored files: their formats, and which of them still stand."""

@@ -1,0 +1,1 @@
+"""From the batches' scores to a study's tables."""
