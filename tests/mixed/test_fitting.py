@@ -106,6 +106,18 @@ def test_the_way_of_computing_changes_nothing(trial, random, residual, compute):
         np.testing.assert_allclose(everything(), usual, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize(("random", "residual"), MODELS[2::3])
+def test_simulated_responses_have_the_fitted_mean_and_covariance(trial, random, residual):
+    fit = mixed.fit(f"{FIXED} + offset(x^2) {random}", trial, residual)
+    V = dense_covariance(fit.variance_components.to_dict(), trial)
+    mean = formulaic.model_matrix(FIXED, trial).rhs @ fit.params + trial["x"] ** 2
+    drawn = fit.simulate(20_000, seed=1)
+    white = np.linalg.solve(np.linalg.cholesky(V), drawn.sub(mean, axis=0))
+    np.testing.assert_allclose(white @ white.T / 20_000, np.eye(len(V)), atol=0.045)
+    pd.testing.assert_frame_equal(fit.simulate(seed=1), drawn[[0]])
+    assert fit.refit(drawn[0]).nobs == len(trial)
+
+
 def test_balanced_one_way_has_its_closed_form(balanced):
     fit = mixed.fit("y ~ 1 + (1|plot)", balanced)
     plots = balanced.groupby("plot")["y"]

@@ -9,17 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from methodsim.core.arguments import Seed, whole_number
 from methodsim.core.errors import InputError, listing, suggest
 from methodsim.mixed.estimation.design import Solution, solve
 from methodsim.mixed.inference import hypotheses
 from methodsim.mixed.inference.means import ADJUSTMENTS, Which, grid_of, means_of, pairs_of
 from methodsim.mixed.inference.wald import Inference, infer
 from methodsim.reporting.text import plain
+from methodsim.stats.coefficients import coefficient_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+MAX_SIMULATED = 50_000_000  # values in one call
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -160,6 +163,17 @@ class Fit:
             design, values = design.take(known), values[known]
         return Fit(solve(design, values, is_reml(method or self.method)))
 
+    def simulate(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
+        """New responses from the fitted model, each with new random effects and new residuals.
+
+        `n` is their number, and `seed` a whole number or a numpy Generator. The result has a row
+        for each row that was fitted, and the columns 0 to n − 1. It is on the scale that is
+        modelled, so `refit` takes a column as it is.
+        """
+        n = whole_number("n", n, 1, max(1, MAX_SIMULATED // self.nobs))
+        responses = self.solution.draw(n, np.random.default_rng(seed))
+        return pd.DataFrame(responses, self.solution.design.index)
+
     def anova(
         self, df: str | None = None, information: str | None = None, second_order: bool = False
     ) -> pd.DataFrame:
@@ -175,17 +189,29 @@ class Fit:
         return _titled(table, inference)
 
     def coefficients(
-        self, df: str | None = None, information: str | None = None, second_order: bool = False
+        self,
+        df: str | None = None,
+        information: str | None = None,
+        second_order: bool = False,
+        alpha: float = 0.05,
     ) -> pd.DataFrame:
-        """t tests: a row per coefficient with estimate, se, df, t, p and a 95% interval."""
+        """t tests: a row per coefficient with estimate, se, df, t, p, lower and upper."""
         inference = self._inference(df, information, second_order)
         names, order = self._shown
         estimate, se, dof = inference.t_tests(np.eye(len(order))[order])
-        t, margin = estimate / se, special.stdtrit(dof, 0.975) * se
-        columns = {"estimate": estimate, "se": se, "df": dof, "t": t}
-        columns |= {"p": 2 * special.stdtr(dof, -np.abs(t))}
-        columns |= {"lower": estimate - margin, "upper": estimate + margin}
-        return _titled(pd.DataFrame(columns, names.rename("coefficient")), inference)
+        table = coefficient_table(estimate, se, dof, alpha, names.rename("coefficient"))
+        return _titled(table, inference)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """The coefficients' p values, by the default test of `coefficients`."""
+        return self.coefficients()["p"]
+
+    def conf_int(
+        self, alpha: float = 0.05, df: str | None = None, information: str | None = None
+    ) -> pd.DataFrame:
+        """The coefficients' t intervals of level 1 − `alpha`, in the columns lower and upper."""
+        return self.coefficients(df, information, alpha=alpha)[["lower", "upper"]]
 
     def pairwise(
         self,

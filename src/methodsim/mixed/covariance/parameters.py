@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from methodsim.core.errors import InputError, listing
 from methodsim.mixed.covariance.residuals import CUSHION, Residuals
@@ -45,6 +46,12 @@ class RandomTerm:
 
     def take(self, rows: np.ndarray) -> "RandomTerm":
         return replace(self, group=self.group.take(rows), z=self.z[rows])
+
+    def spread(self, columns: np.ndarray) -> sparse.csr_array:
+        """Each row's `columns` in the place of its level. Of `z`, that makes Z."""
+        n, width = columns.shape
+        places = self.group.codes[:, None] * width + np.arange(width)
+        return sparse.csr_array((columns.ravel(), places.ravel(), np.arange(n + 1) * width))
 
     def basis(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """The derivatives of the covariances of rows i and j: parameters × pairs."""

@@ -94,13 +94,7 @@ class Outer:
         self.terms = [covariance.terms[term] for term in chosen]
         self.positions = [covariance.positions[term] for term in chosen]
         self.parameters = np.unique(np.concatenate([found.ravel() for found in self.positions]))
-        parts = []
-        for term in self.terms:
-            n, width = term.z.shape
-            columns = term.group.codes[:, None] * width + np.arange(width)
-            entries = term.z.ravel(), columns.ravel(), np.arange(n + 1) * width
-            parts.append(sparse.csr_array(entries))
-        self.Z = sparse.hstack(parts, format="csr")
+        self.Z = sparse.hstack([term.spread(term.z) for term in self.terms], format="csr")
         self.slopes = [
             self._repeated([(found == parameter) * 1.0 for found in self.positions])
             for parameter in self.parameters

@@ -6,10 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from methodsim.core.errors import FitError, InputError
 from methodsim.mixed.covariance.parameters import Covariance, RandomTerm, random_term
 from methodsim.mixed.covariance.residuals import Layout, Residuals, layout_of
+from methodsim.mixed.covariance.sampling import root_of
 from methodsim.mixed.covariance.structures import StructureError
 from methodsim.mixed.estimation import optimiser
 from methodsim.mixed.estimation.blocks import Blocks
@@ -67,6 +69,21 @@ class Solution:
     def n_parameters(self) -> int:
         """As the information criteria count them."""
         return len(self.point.theta) + (0 if self.point.reml else len(self.beta))
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """Each row's fixed part, Xb and the offset."""
+        fixed = self.design.fixed
+        return fixed.X[:, fixed.basis.kept] @ self.beta + fixed.shift
+
+    @cached_property
+    def noise(self) -> sparse.csr_array:
+        """F, where FF′ is the covariance of the responses."""
+        return self.scale * root_of(self.design.covariance, self.point.theta)
+
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows × n new responses. The first ones do not depend on n."""
+        return self.mean[:, None] + self.noise @ rng.standard_normal((n, self.noise.shape[1])).T
 
     @property
     def criteria(self) -> dict[str, float]:
