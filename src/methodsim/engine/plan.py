@@ -91,6 +91,8 @@ class StudyPlan:
     figures: dict[str, str] = field(default_factory=dict)  # name: caption
     formats: list[str] = field(default_factory=lambda: ["png"])
     view: dict[str, Any] = field(default_factory=lambda: {"x": None, "panels": None, "at": {}})
+    titles: dict[str, str] = field(default_factory=dict)  # the study's, for factors and metrics
+    minor: list[str] = field(default_factory=list)  # the metrics that are left to the CSV files
     simulation: Code = field(default_factory=Code)
     scoring: Code = field(default_factory=Code)
     inputs: dict[str, str | None] = field(default_factory=dict)  # those that the study declares

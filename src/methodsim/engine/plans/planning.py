@@ -80,6 +80,9 @@ def plan_study(
             if not figure.methods or used & set(figure.methods)
         },
         view=_plan_view(entry, grid, f"{where}.plot"),
+        titles={name: study.factor_label(name) for name in study.cell.model_fields}
+        | {name: metric.label for name, metric in study.metrics.items()},
+        minor=[name for name, metric in study.metrics.items() if not metric.headline],
     )
     _check(plan, study, where)
     return plan
