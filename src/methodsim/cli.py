@@ -125,7 +125,7 @@ def _planned(arguments: argparse.Namespace) -> tuple[Plan, list[str]]:
         files, overrides = list(map(Path, last["configfiles"])), last["config"] | overrides
     if not (files or Path("config/config.yaml").is_file() or Path("data").is_dir()):
         raise InputError("there is no config/config.yaml here; name the config with --configfile.")
-    plan = preparation.prepare(preparation.load(files, overrides))
+    plan = preparation.prepare(preparation.load(files, overrides), as_last_run=True)
     for name in set(arguments.names) - set(plan.names):
         raise InputError(f"the config has no {name!r}. {suggest(name, plan.names)}")
     return plan, arguments.names or plan.names

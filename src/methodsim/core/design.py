@@ -99,7 +99,7 @@ def expand(
         if _matches(row, rules):
             continue
         cell = validate(model, row, f"{where}.design")
-        key = tuple(_rank(getattr(cell, name)) for name in model.model_fields)
+        key = order(cell)
         if key in cells:
             for name in (name for name in design if row[name] != cells[key][1][name]):
                 raise InputError(f"{where}.design.{name}: the level {row[name]!r} is repeated.")
@@ -114,6 +114,11 @@ def expand(
         if len(levels.get(name, ())) > 1 and len({label(getattr(c, name)) for c, _ in ordered}) > 1
     ]
     return Design(model, [cell for cell, _ in ordered], [row for _, row in ordered], levels, swept)
+
+
+def order(cell: Settings) -> tuple[Any, ...]:
+    """The key by which cells are sorted."""
+    return tuple(_rank(getattr(cell, name)) for name in type(cell).model_fields)
 
 
 def label(level: Any) -> Any:

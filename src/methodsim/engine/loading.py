@@ -98,6 +98,11 @@ def _type_of(name: str) -> pa.DataType:
 
 def _by_cell(plan: StudyPlan, name: str, file: pa.MemoryMappedFile) -> pa.Table:
     design, header = design_of(plan), _read_header(file)
+    if name == "solutions":
+        types = {factor: pa.array(design[factor]).type for factor in design}
+        return _read(file, types | {"note": pa.string(), "replicates": pa.int64()})
+    if name == "solution_curves":
+        return _read(file, dict.fromkeys(["solution", "replicates"], pa.int64()))
     if name in ("failures", "replicates_needed", "eta_squared"):  # these have no factors
         return _read(file, dict.fromkeys(header[1:] if name == "eta_squared" else [], pa.float64()))
     levels = {factor: pa.array(design[factor]) for factor in design}

@@ -3,6 +3,8 @@
 Every start and every cluster job reads a plan, so this module imports no numerical library.
 """
 
+import atexit
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +13,7 @@ from typing import Any
 
 from methodsim.core import paths
 from methodsim.core.errors import StudyError
-from methodsim.core.files import digest, read_json, write_json
+from methodsim.core.files import read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,9 @@ class Cell:
     fits: list[str]  # those that do not skip it
     skipped: list[str] = field(default_factory=list)  # the labels of the methods that do
     inputs: dict[str, str | None] = field(default_factory=dict)  # levels that are paths
+    precise: bool = False  # with `replicates: auto`: it has met its targets
+    group: str = ""  # with `solve`: the same for cells that differ only in the solved factor
+    row: dict[str, Any] = field(default_factory=dict)  # with `solve`: as the config spells it
     key: str = ""
     keys: dict[str, Keys] = field(default_factory=dict)  # by fit
 
@@ -88,6 +93,11 @@ class StudyPlan:
     alpha: list[float] = field(default_factory=lambda: [0.05])
     reference: str | None = None
     target_mcse: float | dict[str, float] | None = None
+    max_replicates: int | None = None  # with `replicates: auto`
+    solve: dict[str, Any] | None = None
+    round: int = 1
+    settled: bool = True  # no further round will add cells or replicates
+    origin: str = ""  # a digest of the first round's plan
     figures: dict[str, str] = field(default_factory=dict)  # name: caption
     formats: list[str] = field(default_factory=lambda: ["png"])
     view: dict[str, Any] = field(default_factory=lambda: {"x": None, "panels": None, "at": {}})
@@ -232,8 +242,9 @@ class Plan:
 
     def publish(self, folder: str = paths.CACHE) -> str:
         """Write the plan where workers and cluster jobs find it, and no later edit changes it."""
-        path = f"{folder}/run-{digest(self)}.json"
+        path = f"{folder}/run-{os.urandom(6).hex()}.json"
         write_json(path, self, indent=None)
+        atexit.register(Path(path).absolute().unlink, missing_ok=True)
         return path
 
     def stamp(self, name: str) -> str:

@@ -56,6 +56,8 @@ def summarize(plan: Plan, study: str) -> None:
     receipts.withdraw(study)
     planned = plan.studies[study]
 
+    if not planned.settled:
+        raise StudyError(f"it runs in rounds, which have not ended. Name `{study}` as a target.")
     stored = summary.batch_reader(planned)
 
     def read(pattern: str, position: int, fit: str, batch: str) -> pa.Table | None:

@@ -60,6 +60,8 @@ class Results:
     eta_squared = _table("eta_squared", "Each factor's share of each measure's variance.")
     replicates_needed = _table("replicates_needed", "The replicates that a precision would take.")
     failures = _table("failures", "The errors and warnings of fits, each with an example.")
+    solutions = _table("solutions", "With `solve`: the level at which the target is met.")
+    solution_curves = _table("solution_curves", "The points and the curve behind each solution.")
     timings = _table("timings", "The seconds that each method took in each cell.")
 
     def __init__(
@@ -166,6 +168,10 @@ class Results:
         """
         from methodsim.plotting.defaults import figures_of
 
+        if self.plan.solve and name in (None, "solution_curves"):
+            from methodsim.plotting.solutions import curves
+
+            return curves(self)
         known = {figure.name: figure for figure in figures_of(self.study)}
         if name is not None and name not in known:
             raise InputError(f"the study has no figure {name!r}. {suggest(name, known)}")

@@ -76,7 +76,9 @@ def run(
     given = study if isinstance(study, Study) else None
     kind = "" if given else str(study)
     stem = name or "study" if given else Path(kind).stem
-    workers.warm(min(cores, entry.replicates))  # they start up while the plan is made
+    workers.warm(
+        cores if entry.replicates == "auto" else min(cores, int(entry.replicates))
+    )  # they start up while the plan is made
     with ExitStack() as stack:
         modules.forget()
         if given:
@@ -90,7 +92,12 @@ def run(
         plan = keys.resolve(plan, Notes(plan))
         Path(folder, SENT).write_bytes(pickled((given, added)))
         try:
-            _fit(Plan({plan.name: plan}, tasks=store.backlog(plan)), plan, cores, progress)
+            while True:
+                _fit(Plan({plan.name: plan}, tasks=store.backlog(plan)), plan, cores, progress)
+                if not plan.settled:
+                    plan = _next_round(plan, found)
+                if plan.settled:
+                    break
             return _summarize(plan, found)
         except StudyError as error:
             _make_replayable(error, plan, found)
@@ -143,7 +150,7 @@ def _plain(value: Any) -> Any:
 
 
 def _with_batches(plan: StudyPlan, entry: StudyEntry, cores: int) -> StudyPlan:
-    if entry.batch_size:
+    if entry.batch_size or not plan.settled:
         return plan
     per_cell = math.ceil(BATCHES_PER_CORE * cores / len(plan.cells))
     size = math.ceil(plan.replicates / per_cell)
@@ -203,6 +210,13 @@ def _printed(log: Path) -> str:
     text = log.read_text(encoding="utf-8", errors="replace").rstrip() if log.is_file() else ""
     log.unlink(missing_ok=True)
     return text if len(text) <= MOST_PRINTED else f"…{text[-MOST_PRINTED:]}"
+
+
+def _next_round(plan: StudyPlan, study: Study) -> StudyPlan:
+    from methodsim.engine.adaptive.decisions import next_round
+
+    plan = next_round(plan, study)
+    return keys.resolve(plan, Notes(plan))
 
 
 def _summarize(plan: StudyPlan, study: Study) -> Results:

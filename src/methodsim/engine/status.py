@@ -44,6 +44,8 @@ def status(plan: Plan, name: str) -> Iterator[str]:
         )
         return
     yield f"{name}: {done:,} of {counted(study.total_fits, 'fit')} are done."
+    if not study.settled:
+        yield f"  That is up to round {study.round}. Its results decide whether more will follow."
     redone = ledger.redone(plan, name)
     for title, count in left.items():
         if new := count - sum(row.fits for row in redone if row.method == title and row.refitted):

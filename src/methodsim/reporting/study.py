@@ -9,6 +9,7 @@ import pandas as pd
 
 from methodsim.core.errors import counted, listing
 from methodsim.plotting.layout import text
+from methodsim.reporting import planning
 from methodsim.reporting.parts import Note, Part, Plot, Table
 from methodsim.stats import sweep
 
@@ -24,7 +25,11 @@ def study_parts(results: Results) -> list[Part]:
     sweep.check_targets(plan.target_mcse, results.by_cell.measures)
     metrics = [name for name in results.metrics if study.metric(name).headline]
     parts: list[Part] = [Note(study.aim, "Aim")] if study.aim else []
-    parts += [*_design(results), *_accepted(plan), *_failed(results), *_metrics(results, metrics)]
+    parts += [*_design(results), *_accepted(plan), *_failed(results)]
+    if plan.solve:
+        parts += [*planning.headline(results), *planning.details(results)]
+        return [*parts, *planning.in_words(results), *_failures(results)]
+    parts += [*planning.headline(results), *_metrics(results, metrics)]
     parts.append(Note("", "Figures"))
     parts += [Plot(name, caption) for name, caption in plan.figures.items()]
     parts += study.findings(results) if study.findings else []
@@ -33,7 +38,10 @@ def study_parts(results: Results) -> list[Part]:
 
 def headline(results: Results) -> list[Part]:
     """The tables that a study leads with. They need none of its code."""
+    if results.plan.solve:
+        return [*_failed(results), *planning.headline(results)]
     return [
+        *planning.headline(results),
         *_failed(results),
         *_metrics(results, results.metrics, False),
         *_estimates(results, True),
@@ -43,6 +51,8 @@ def headline(results: Results) -> list[Part]:
 def size(plan: StudyPlan) -> str:
     datasets = sum(cell.replicates for cell in plan.cells)
     cells, replicates = counted(len(plan.cells), "cell"), counted(plan.replicates, "replicate")
+    if not all(cell.replicates == plan.replicates for cell in plan.cells):
+        replicates = f"{min(cell.replicates for cell in plan.cells):,} to {replicates}"
     return f"{cells} × {replicates} = {datasets:,} simulated datasets, from seed {plan.seed}"
 
 

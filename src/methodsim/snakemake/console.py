@@ -39,13 +39,13 @@ class Console(logging.Filter):
 
     def everything(self) -> bool:
         targets = self.workflow.dag_settings.targets
-        return not targets or "all" in targets
+        return not targets or bool({"all", INDEX} & set(map(str, targets)))
 
     def names(self, plan: Plan, by_file: bool = False) -> list[str]:
         """The studies and analyses that were asked for: whole or, with `by_file`, in part."""
         targets = {str(target) for target in self.workflow.dag_settings.targets}
         if by_file:
-            targets |= {part for target in targets for part in Path(target).parts[-3:]}
+            targets |= {part for target in targets for part in Path(target).parts[:2]}
         return [name for name in plan.names if self.everything() or name in targets]
 
     def attach(self, logger: logging.Logger) -> None:

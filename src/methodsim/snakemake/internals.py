@@ -5,28 +5,41 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from snakemake.scheduling.greedy import SchedulerSettings
+from snakemake.settings.types import DAGSettings
 from snakemake_interface_scheduler_plugins.registry import SchedulerPluginRegistry
 
 
-def before_the_jobs_are_listed(workflow: Any, action: Callable[[], None], greedy: bool) -> None:
+def before_the_jobs_are_listed(workflow: Any, action: Callable[[], None]) -> None:
     """While the Snakefile is read, the targets, the executor and most settings are unknown."""
-    build_dag, execute = workflow._build_dag, workflow.execute
+    build_dag = workflow._build_dag
 
     def prepared() -> None:
-        workflow._build_dag = build_dag
         action()
         build_dag()
 
-    def with_greedy_scheduler(**arguments: Any) -> Any:
-        # The default one solves an integer program for every job that it starts.
-        plugin = SchedulerPluginRegistry().get_plugin("greedy")
-        return execute(
-            **arguments | {"scheduler_plugin": plugin, "scheduler_settings": SchedulerSettings()}
-        )
-
     workflow._build_dag = prepared
-    if greedy:
-        workflow.execute = with_greedy_scheduler
+
+
+def execute_in_rounds(
+    workflow: Any, rounds: Callable[[], Iterable[list[str]]], greedy: bool
+) -> None:
+    """Before the user's targets are made, make each list of files that `rounds` yields."""
+    execute = workflow.execute
+
+    def in_rounds(**arguments: Any) -> Any:
+        if greedy:  # the default scheduler solves an integer program for every job that it starts
+            arguments["scheduler_plugin"] = SchedulerPluginRegistry().get_plugin("greedy")
+            arguments["scheduler_settings"] = SchedulerSettings()
+        asked, executor = workflow.dag_settings, arguments["executor_plugin"].common_settings
+        for files in () if executor.dryrun_exec or executor.touch_exec else rounds():
+            workflow.dag_settings = DAGSettings(targets=frozenset(files))
+            try:
+                execute(**arguments)
+            finally:
+                workflow.dag_settings = asked
+        return execute(**arguments)
+
+    workflow.execute = in_rounds
 
 
 def settle_settings(workflow: Any) -> None:

@@ -5,7 +5,8 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from snakemake.exceptions import WorkflowError
@@ -36,7 +37,11 @@ class Run:
     """One call of Snakemake. Its plan gets its keys and tasks just before the jobs are listed."""
 
     def __init__(self, workflow: Any, plan: Plan, file: str = "") -> None:
-        self.workflow, self.plan, self.file = workflow, plan, file
+        self.workflow, self.checked, self.plan, self.file = workflow, plan, plan, file
+        self.is_spawned = bool(file)
+        self.in_round = False  # the jobs at hand only lead to a study's next round
+        self.announced: set[str] = set()
+        self.outdated = set(plan.outdated)
         self.is_module = not workflow.modifier.is_main_snakefile()
         self.console = Console(workflow)
         self.requests = Requests(workflow)
@@ -45,22 +50,65 @@ class Run:
     def prepare(self) -> None:
         settings = self.workflow.dag_settings
         # What follows a job that the user forces must run too, and a drawing shows every edge.
-        forced = not self.file and (settings.forceall or settings.forcerun)
+        forced = not self.is_spawned and (settings.forceall or settings.forcerun)
         self.whole_graph = bool(forced) or self.workflow.executor_plugin is None
         if not self.is_module:
             internals.settle_settings(self.workflow)
-        if self.file:
+        if self.is_spawned:
             return
-        afresh = settings.forceall or bool(BATCH_RULES & set(settings.forcerun))
         with _explained():
-            self.plan = plan = preparation.prepare(self.plan, afresh)
-            internals.force(self.workflow, plan.outdated)
-            self.file = os.environ[PLAN_FILE] = plan.publish()
-            names = self.console.names(plan, by_file=True)
-            for name in (name for name in names if name in plan.studies):
-                self.console.announce(name, ledger.redone(plan, name))
-            self.requests.plan(plan, self.file, names)
-        self.console.plan = plan
+            if not self.in_round:
+                self._look(settings.forceall or bool(BATCH_RULES & set(settings.forcerun)))
+            internals.force(self.workflow, self.plan.outdated)
+            names = self.console.names(self.plan, by_file=True)
+            self._announce(self.plan, names)
+            self.requests = Requests(self.workflow)
+            self.requests.plan(self.plan, self.file, names)
+
+    def rounds(self) -> Iterator[list[str]]:
+        """The files of each round, for as long as a study that was asked for is not settled."""
+        asked = (
+            self.checked.names if self.is_module else self.console.names(self.checked, by_file=True)
+        )
+        studies = [name for name in asked if name in self.checked.studies]
+        if self.is_spawned or all(self.checked.studies[name].settled for name in studies):
+            return
+        with _explained():
+            self._announce(preparation.prepare(self.checked, as_last_run=True), studies)
+            self._look()
+            while unsettled := [name for name in studies if not self.plan.studies[name].settled]:
+                due = [name for name in unsettled if not self.unfinished(name)]
+                for name in due:
+                    log = Path("logs", name, "decide.log")
+                    log.parent.mkdir(parents=True, exist_ok=True)
+                    supervise(
+                        "methodsim.engine.adaptive.decisions:decide",
+                        self.file,
+                        {"study": name},
+                        str(log),
+                    )
+                if not due:
+                    for name in unsettled:
+                        self.console.progress.say(f"{name}: round {self.plan.studies[name].round}")
+                    self.in_round = True
+                    yield [
+                        file
+                        for name in studies
+                        for file in [self.plan.stamp(name), *self.unfinished(name)]
+                    ]
+                    self.in_round = False
+                self._look()
+
+    def _look(self, afresh: bool = False) -> None:
+        """See what is stored now, and what is left."""
+        self.plan = self.console.plan = preparation.prepare(self.checked, afresh)
+        self.outdated = set(self.plan.outdated)
+        self.file = os.environ[PLAN_FILE] = self.plan.publish()
+
+    def _announce(self, plan: Plan, names: list[str]) -> None:
+        for name in (name for name in names if name in plan.studies and name not in self.announced):
+            self.announced.add(name)
+            self.console.announce(name, ledger.redone(plan, name))
 
     def targets(self, *names: str) -> list[str]:
         """The files that a study or analysis ends in."""
@@ -74,11 +122,7 @@ class Run:
 
     def after(self, *files: str) -> list[str]:
         """A job's inputs: only those that are still to be made, so that no time stamp counts."""
-        return [file for file in files if self.whole_graph or file in self._outdated]
-
-    @cached_property
-    def _outdated(self) -> set[str]:
-        return set(self.plan.outdated)
+        return [file for file in files if self.whole_graph or file in self.outdated]
 
     def unfinished(self, name: str) -> list[str]:
         """A study's manifests and scores that are still to be made."""
@@ -127,6 +171,9 @@ class Run:
         self.console.begin(self.plan)
 
     def end(self) -> None:
+        self.console.progress.close()
+        if self.in_round:
+            return
         if self.console.names(self.plan) and not self.console.everything():  # else `index` has run
             self.stage("index", {}, ["logs/index.log"])
         workers.stop()
@@ -148,7 +195,8 @@ def launch(workflow: Any, config: dict[str, Any]) -> Run:
     if workflow.is_main_process and not (output.dryrun or output.verbose or run.is_module):
         run.console.attach(logger)
         interruption.before_leaving(run.console.interrupted)
-    internals.before_the_jobs_are_listed(workflow, run.prepare, greedy=not run.is_module)
+    internals.before_the_jobs_are_listed(workflow, run.prepare)
+    internals.execute_in_rounds(workflow, run.rounds, greedy=not run.is_module)
     return run
 
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from ruamel.yaml import YAML, YAMLError
 
 from methodsim.core.errors import InputError
@@ -37,11 +37,30 @@ class View(Settings):
     )
 
 
+class Solve(Settings):
+    factor: str = Field(description="The numeric factor to solve for. It is not in `design`.")
+    between: tuple[float, float] = Field(description="The lowest and the highest level to try.")
+    measure: str = Field(description="Such as `reject`, `power` or `slope.width`.")
+    target: float = Field(description="The value that the measure should have.")
+    step: float | None = Field(
+        None, ge=0, description="Levels are multiples of this: 1 for a count, else 0, for any."
+    )
+
+
 class StudyEntry(Settings):
     kind: str | None = Field(
         None, description="A built-in kind or the path of a `.py` file; the name unless given."
     )
-    replicates: int = Field(50, ge=1, description="Datasets per cell.")
+    replicates: PositiveInt | Literal["auto"] = Field(
+        50,
+        description="Datasets per cell, or `auto` for as many as `target_mcse` takes. "
+        "With `solve`, those for each solution: 12,000 unless given.",
+    )
+    min_replicates: int = Field(100, ge=20, description="With `auto`: the fewest for a cell.")
+    max_replicates: int = Field(100_000, ge=20, description="With `auto`: the most for a cell.")
+    solve: Solve | None = Field(
+        None, description="Find the level at which a measure meets a target."
+    )
     batch_size: int | None = Field(
         None, ge=1, description="Replicates per job; unless given, batches start small and grow."
     )
@@ -78,7 +97,7 @@ class StudyEntry(Settings):
     )
     target_mcse: PositiveFloat | dict[str, PositiveFloat] | None = Field(
         None,
-        description="The Monte Carlo SE for which the report counts replicates, or per measure.",
+        description="The Monte Carlo SE to aim at: one number, or one for each measure.",
     )
     plot: View = Field(View(), description="Which factors the figures show.")
 

@@ -12,11 +12,17 @@ from methodsim.core import design
 from methodsim.core.arguments import check_choice
 from methodsim.core.errors import InputError, describe, listing, suggest
 from methodsim.core.files import digest
-from methodsim.core.seeds import cell_identity
 from methodsim.core.settings import Settings, validate
 from methodsim.core.study import Method, Study
 from methodsim.engine import registry
-from methodsim.engine.plan import Cell, Fit, StudyPlan, batches
+from methodsim.engine.plan import Fit, StudyPlan, batches
+from methodsim.engine.plans.cells import (
+    first_replicates,
+    in_groups,
+    plan_cell,
+    plan_solving,
+    problem_of,
+)
 from methodsim.engine.plans.conditions import read_conditions
 from methodsim.engine.plans.config import MethodEntry, StudyEntry
 from methodsim.plotting.defaults import figures_of
@@ -42,27 +48,30 @@ def plan_study(
     if isinstance(conditions, str):
         with at(f"{where}.conditions"):
             conditions = read_conditions(conditions, study.cell)
-    grid = design.expand(
-        study.cell, entry.design, where, conditions, entry.exclude, entry.one_at_a_time
-    )
+    solve, levels = plan_solving(entry, study.cell, where), dict(entry.design)
+    if solve:
+        levels[solve["factor"]] = problem_of(solve).first_levels()
+    replicates = first_replicates(entry, solve, where)
+    grid = design.expand(study.cell, levels, where, conditions, entry.exclude, entry.one_at_a_time)
     for factor in entry.common_random_numbers:
         with at(f"{where}.common_random_numbers"):
             check_choice("factor", factor, study.cell.model_fields)
     fits, skips = _plan_fits(entry, study, grid, where)
     with at(f"{where}.design"):
+        skipped = [[label for label in skips if skips[label][i]] for i in range(len(grid.cells))]
         cells = [
-            _plan_cell(
-                cell, stem, entry, fits, [label for label in skips if skips[label][position]]
-            )
-            for position, cell in enumerate(grid.cells)
+            plan_cell(cell, stem, entry.common_random_numbers, replicates, fits, labels)
+            for cell, labels in zip(grid.cells, skipped, strict=True)
         ]
+    is_auto = entry.replicates == "auto" and not solve
+    most = min(entry.max_replicates, MAX_FITS // (len(cells) * len(skips)))
     used = {method for fit in fits.values() for method in fit.labels}
     first = entry.batch_size or study.batch_size
     plan = StudyPlan(
         name=name,
         kind=kind,
         seed=seed,
-        cells=cells,
+        cells=in_groups(cells, grid.rows, solve["factor"]) if solve else cells,
         swept=grid.swept,
         fits=fits,
         batch_sizes=[first, entry.batch_size or GROWTH * first],
@@ -74,10 +83,13 @@ def plan_study(
         alpha=list(dict.fromkeys(entry.alpha)),
         reference=entry.reference,
         target_mcse=entry.target_mcse,
+        max_replicates=max(most, replicates) if is_auto else None,
+        solve=solve,
+        settled=not (is_auto or solve),
         figures={
             figure.name: figure.caption
             for figure in figures_of(study)
-            if not figure.methods or used & set(figure.methods)
+            if not solve and (not figure.methods or used & set(figure.methods))
         },
         view=_plan_view(entry, grid, f"{where}.plot"),
         titles={name: study.factor_label(name) for name in study.cell.model_fields}
@@ -106,24 +118,6 @@ def at(where: str) -> Iterator[None]:
     except Exception as error:
         text = str(error) if isinstance(error, ValueError) else describe(error)
         raise InputError(f"{where}: {text}" if where else text) from error
-
-
-def _plan_cell(
-    cell: Settings, stem: str, entry: StudyEntry, fits: dict[str, Fit], skipped: list[str]
-) -> Cell:
-    levels = cell.model_dump(mode="json")
-    running = [name for name, fit in fits.items() if set(fit.labels.values()) - set(skipped)]
-    if not running:
-        raise ValueError(f"every method skips the cell {levels}; `exclude` it for the whole study.")
-    return Cell(
-        id=f"c{digest(cell_identity(stem, cell))}",
-        levels=levels,
-        labels={name: design.label(getattr(cell, name)) for name in levels},
-        identity=cell_identity(stem, cell, entry.common_random_numbers),
-        replicates=entry.replicates,
-        fits=running,
-        skipped=skipped,
-    )
 
 
 def _plan_fits(

@@ -18,6 +18,7 @@ from methodsim.core.files import (
     relative,
     write_json,
 )
+from methodsim.engine.adaptive import rounds
 from methodsim.engine.dependencies import keys
 from methodsim.engine.dependencies.notes import Notes
 from methodsim.engine.dependencies.watch import content_of
@@ -46,9 +47,16 @@ def load(configfiles: Sequence[str | Path], overrides: Mapping[str, Any]) -> Pla
     return replace(Plan.from_json(raw), command=command)
 
 
-def prepare(plan: Plan, afresh: bool = False) -> Plan:
-    """`plan` with the keys that hold now, its stamps, and the work that is left."""
-    studies = {name: keys.resolve(study, Notes(study)) for name, study in plan.studies.items()}
+def prepare(plan: Plan, afresh: bool = False, as_last_run: bool = False) -> Plan:
+    """`plan` with the keys that hold now, its stamps, and the work that is left.
+
+    With `as_last_run`, a study that runs in rounds has the cells that it last had, also if an edit
+    means that they must be chosen again.
+    """
+    studies = {}
+    for name, study in plan.studies.items():
+        notes = Notes(study)
+        studies[name] = rounds.resumed(keys.resolve(study, notes), notes, as_last_run)
     plan = replace(plan, studies=studies, afresh=afresh)
     for name, study in studies.items():
         if (

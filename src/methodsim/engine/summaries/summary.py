@@ -13,6 +13,7 @@ from methodsim.core import paths
 from methodsim.core.errors import StudyError
 from methodsim.core.files import whole
 from methodsim.core.study import Study
+from methodsim.engine.adaptive import solutions
 from methodsim.engine.batches.scoring import P_VALUE, read_table
 from methodsim.engine.plan import StudyPlan
 from methodsim.engine.results import Results, published, stored_results
@@ -35,7 +36,7 @@ def summarize(
     contents = write_rows(plan, study, read, as_csv)
     results = stored_results(plan, contents.kinds, lambda: study)
     measures = measures_of(plan, study, contents)
-    long = aggregate(results, contents, measures, compare)
+    long = aggregate(results, contents, measures, compare and not plan.solve)
     found = long["measures"]
     if (long["counts"]["n_failed"] == 0).all():  # then there is nothing to compare in it
         long = {
@@ -48,7 +49,9 @@ def summarize(
         "measures": long["measures"],
         "failures": contents.failures(),
     }
-    if compare:
+    if plan.solve:  # its methods have run in different cells, so there is little to compare
+        tables |= solutions.tables(plan, results.design, found, contents.kinds)
+    elif compare:
         tables |= _comparisons(results, long)
     for name, frame in tables.items():
         table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()

@@ -1,0 +1,1 @@
+"""Studies that choose their own replicates and levels, round by round."""
