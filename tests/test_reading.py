@@ -225,7 +225,16 @@ def test_spss_gives_codes_and_honours_declared_missing_values(tmp_path):
 
 def test_parquet(tmp_path):
     EXPECTED.astype({"id": "category", "score": "Int64"}).to_parquet(tmp_path / "f.parquet")
-    pd.testing.assert_frame_equal(table(tmp_path / "f.parquet"), EXPECTED)
+    pd.testing.assert_frame_equal(table(tmp_path / "f.parquet").astype({"id": "str"}), EXPECTED)
+
+
+def test_a_factor_keeps_the_order_of_its_levels(tmp_path):
+    arm = read_sheet(FILES / "several.RData", FileOptions(sheet="classes")).values("arm")
+    assert arm.cat.categories.tolist() == ["low", "high"] and not arm.cat.ordered
+    visits = pd.Categorical(["post", "pre", "?"], ["pre", "unused", "post", "?"], ordered=True)
+    pd.DataFrame({"visit": visits}).to_parquet(tmp_path / "f.parquet")
+    visit = read_sheet(tmp_path / "f.parquet", FileOptions(missing=["?"])).values("visit")
+    assert visit.cat.codes.tolist() == [1, 0, -1] and visit.cat.ordered
 
 
 @pytest.mark.parametrize("ending", ["xlsx", "sav", "parquet", "dta", "sas7bdat", "rds"])

@@ -71,6 +71,8 @@ class Sheet:
     options: FileOptions
     separator: str = ""
     notes: list[str] = field(default_factory=list)  # what was skipped or assumed, for the report
+    # By a column's position, the levels of a factor in their order.
+    factors: dict[int, pd.CategoricalDtype] = field(default_factory=dict)
 
     def position(self, name: str | int) -> int:
         if isinstance(name, int):
@@ -132,16 +134,23 @@ class Sheet:
         return 2 * pc.sum(numeric).as_py() > len(cells)
 
     def values(self, name: str | int) -> pd.Series:
-        """Numbers, dates or labels: whichever the column holds."""
+        """Numbers, dates or labels: whichever the column holds. A factor keeps its order."""
         if self.is_numeric(name):
             return self.numbers(name)
         text = self.labels(name)
         dates = as_dates(text, self.options.day_first, self.path)
-        return text if dates is None else dates
+        return self._as_factor(name, text) if dates is None else dates
 
     def frame(self, names: Iterable[str | int]) -> pd.DataFrame:
         """`numbers` of several columns."""
         return pd.concat([self.numbers(name) for name in names], axis=1)
+
+    def _as_factor(self, name: str | int, text: pd.Series) -> pd.Series:
+        if (factor := self.factors.get(self.position(name))) is None:
+            return text
+        used = set(text.dropna())
+        levels = dict.fromkeys(" ".join(level.split()) for level in factor.categories)
+        return text.astype(pd.CategoricalDtype([x for x in levels if x in used], factor.ordered))
 
     def _cells(self, name: str | int, missing: list[str], as_text: bool = False) -> pa.Array:
         cells = self.columns[self.position(name)]

@@ -44,12 +44,17 @@ def from_frame(path: Path, frame: pd.DataFrame, options: FileOptions) -> Sheet:
     """The frame's columns, after its index if that does more than count the rows."""
     counts_rows = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
     frame = frame.reset_index(drop=counts_rows, allow_duplicates=True)
+    factors = {
+        i: pd.CategoricalDtype(list(dict.fromkeys(map(as_text, kind.categories))), kind.ordered)
+        for i, kind in enumerate(frame.dtypes)
+        if isinstance(kind, pd.CategoricalDtype)
+    }
     frame = frame.replace("", None).dropna(how="all")
     if frame.empty:
         raise InputError(f"{path} has no rows.")
     names = [as_text(name).strip() for name in frame.columns]
     columns = [_column(column) for _, column in frame.items()]
-    return Sheet(path, names, columns, frame.index.to_numpy() + 1, options)
+    return Sheet(path, names, columns, frame.index.to_numpy() + 1, options, factors=factors)
 
 
 def as_text(value: Any) -> str:
