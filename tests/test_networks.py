@@ -245,7 +245,7 @@ def test_too_much_is_refused_before_any_matrix_is_made(read, ties, message):
 
 def test_a_matrix_file_is_aligned_by_its_labels(tmp_path):
     (tmp_path / "m.csv").write_text(";c;a;b\na;0;;2\nb;1,5;0;\nc;;3;0\n")
-    network = read_matrix(read_sheet(tmp_path / "m.csv"))
+    network = as_network(read_matrix(read_sheet(tmp_path / "m.csv")))
     assert (network.matrix == TIES).all()
     assert network.nodes == NAMES
 
@@ -263,4 +263,4 @@ def test_a_matrix_file_is_aligned_by_its_labels(tmp_path):
 def test_a_bad_matrix_file_is_named(tmp_path, text, message):
     (tmp_path / "m.csv").write_text(text)
     with pytest.raises(InputError, match=f"m.csv.*{message}"):
-        read_matrix(read_sheet(tmp_path / "m.csv"))
+        as_network(read_matrix(read_sheet(tmp_path / "m.csv")), "m.csv")

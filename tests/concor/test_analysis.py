@@ -36,7 +36,7 @@ def test_the_example_end_to_end_from_an_edge_list_and_from_matrices(project):
     project.configure((ROOT / "config/examples/concor_analysis.yaml").read_text()).run()
     for table in ("blocks", "relations", "block_density", "reduced", "agreement"):
         assert project.table("office", table).equals(project.table("office_matrices", table))
-    assert len(project.files("results/office/*.png")) == 3
+    assert len(project.files("results/office/*.png")) == 4
 
     joint, own = concor.fit(example(), 2), concor.fit(example()["advice"], 2)
     blocks = project.table("office", "blocks").set_index("node")

@@ -13,6 +13,7 @@ from methodsim.concor.loading import Options, load
 from methodsim.concor.relations import Relations
 from methodsim.concor.results import Fit
 from methodsim.core.analysis import Analysis
+from methodsim.core.errors import listing
 from methodsim.reporting.parts import Note, Part, Plot, Table
 from methodsim.stats.partitions import adjusted_rand_index
 
@@ -28,26 +29,37 @@ def run(options: Options, seed: int) -> list[Part]:
     blocks = joint.blocks.to_frame()
     for name, result in own.items():
         blocks[f"block in {name}"] = result.blocks
+    if relations.modes is not None:
+        rows, columns = map(len, relations.modes)
+        notes.insert(0, f"Its {rows:,} rows and {columns:,} columns were partitioned separately.")
     about = (
         f"{len(relations.nodes):,} nodes, with {len(joint.isolates):,} isolate(s); "
         f"{len(relations.names)} relation(s) and {options.splits} split(s)."
     )
-    last = " The isolates form the last block." * (len(joint.isolates) > 0)
+    alone = joint.isolated.index[joint.isolated]
+    last = f"Isolates form block {listing(alone)}." if len(alone) else ""
     return [
         Note(" ".join([about, *notes]), "Data"),
-        Table(None, "Blocks", joint.members().reset_index(), last.strip()),
+        Table(None, "Blocks", joint.members().reset_index(), last),
         _explained(joint, own),
         Note("", "Figures"),
+        Plot("tree", "The splits that led to the blocks.", joint.plot("tree")),
         Plot("sociogram", "The ties, with nodes coloured by block.", joint.plot("sociogram")),
         Plot("matrix", "The ties, with nodes in the order of their blocks.", joint.plot("matrix")),
         Plot(
             "reduced",
             f"The reduced networks: blocks linked by {RULES[options.connect].meaning}.",
-            joint.plot("reduced", options.connect),
+            joint.plot("reduced", options.connect, binary=options.binary),
         ),
         *_densities(joint),
-        *_reduced(joint),
+        *_reduced(joint, options.binary),
         *_agreement({JOINT: joint} | own),
+        Table(
+            "tree",
+            "Each node's block after each split",
+            joint.tree.add_prefix("split ").rename_axis(columns=None),
+            shown=False,
+        ),
         Table(
             "blocks",
             "Each node's block",
@@ -59,10 +71,9 @@ def run(options: Options, seed: int) -> list[Part]:
 
 def _alone(relations: Relations, name: str, options: Options) -> Fit:
     """One relation's own partition, with warnings that say whose they are."""
-    ties = relations.ties[relations.names.index(name)][None]
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         result = fit(
-            Relations(ties, relations.nodes, (name,)),
+            relations.only(relations.names.index(name)),
             options.splits,
             cutoff=options.cutoff,
             max_iter=options.max_iter,
@@ -77,6 +88,8 @@ def _explained(joint: Fit, own: dict[str, Fit]) -> Table:
         {"ties": np.count_nonzero(joint.relations.ties, axis=(1, 2)), "R2": joint.rsquared}
     )
     note = "R2 is the share of a relation's variance that the blocks explain."
+    if joint.missing.any():
+        table.insert(1, "missing", joint.missing)
     if own:
         table["R2_own"] = [result.rsquared.iloc[0] for result in own.values()]
         table["blocks_own"] = [len(result.sizes) for result in own.values()]
@@ -99,8 +112,8 @@ def _densities(joint: Fit) -> Iterator[Part]:
     yield Table("block_density", "Block densities, a row per pair of blocks", table, shown=False)
 
 
-def _reduced(joint: Fit) -> Iterator[Part]:
-    found = [each for rule in RULES for each in joint.reduced(rule)]
+def _reduced(joint: Fit, binary: bool) -> Iterator[Part]:
+    found = [each for rule in RULES for each in joint.reduced(rule, binary=binary)]
     rows = [(r.relation, r.connect, r.threshold, r.matrix.to_numpy().sum()) for r in found]
     rules = pd.DataFrame(rows, columns=["relation", "rule", "threshold", "links"])
     by_density = {each.relation: each.matrix for each in found if each.connect == "density"}
@@ -111,6 +124,8 @@ def _reduced(joint: Fit) -> Iterator[Part]:
         "A rule links two blocks when their value reaches the whole network's. The degree rules "
         "depend on the blocks' sizes: plain degree favours links to large blocks."
     )
+    if binary:
+        note += " Every positive tie counts as 1, whatever its value."
     yield Table(None, "Reduced networks by every rule", rules, note)
     long = {
         (r.relation, r.connect): pd.DataFrame(

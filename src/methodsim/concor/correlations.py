@@ -36,6 +36,14 @@ def of_profiles(ties: np.ndarray) -> np.ndarray:
     return found
 
 
+def of_observed(profiles: np.ndarray) -> np.ndarray:
+    """From (node, position) profiles with NaN for a missing tie, (node, node) correlations."""
+    unit = 2.0 ** -np.frexp(np.nanmax(abs(profiles), initial=0))[1]
+    found = _pairwise(profiles.T * unit, 0)
+    np.fill_diagonal(found, 1)
+    return found
+
+
 def of_columns(matrix: np.ndarray, complete: bool) -> np.ndarray:
     """One round of CONCOR on a symmetric matrix, which is `complete` if it has no NaN."""
     n = len(matrix)
@@ -45,13 +53,18 @@ def of_columns(matrix: np.ndarray, complete: bool) -> np.ndarray:
         if squares.min() > FLAT * n:
             centred /= np.sqrt(squares)
             return centred.T @ centred
+    return _pairwise(matrix, FLAT)
+
+
+def _pairwise(matrix: np.ndarray, flat: float) -> np.ndarray:
+    """Between the columns, each two over the rows in which neither is NaN."""
     present = ~np.isnan(matrix)
     values = np.where(present, matrix, 0)
     values -= values.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
     values *= present
     weights = present.astype(float)
     sums, squares = values.T @ weights, np.square(values).T @ weights
-    return _pearson(weights.T @ weights, sums, squares, values.T @ values, FLAT)
+    return _pearson(weights.T @ weights, sums, squares, values.T @ values, flat)
 
 
 def _medians(ties: np.ndarray) -> np.ndarray:

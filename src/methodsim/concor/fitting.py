@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from methodsim.concor import splitting
@@ -14,31 +15,62 @@ from methodsim.core.errors import listing
 
 
 def fit(
-    relations: Any, splits: int = 1, *, cutoff: float = CUTOFF, max_iter: int = MAX_ITER
+    relations: Any,
+    splits: int = 1,
+    *,
+    two_mode: bool = False,
+    missing_ties: bool = False,
+    cutoff: float = CUTOFF,
+    max_iter: int = MAX_ITER,
 ) -> Fit:
     """Split the nodes into structurally equivalent positions, by iterating correlations.
 
-    `relations` is one network (an array, a labelled frame or an igraph graph), a list of them,
-    or a mapping from names to them. Ties may be valued; self-ties are ignored. Every block is
-    split in two `splits` times over. A split stops when every correlation exceeds `cutoff` in
-    absolute value, or after `max_iter` rounds.
+    Args:
+        relations: One network (an array, a labelled frame or an igraph graph), a list of them, or
+            a mapping from names to them. Ties may be valued, and NaN is a missing one. Self-ties
+            are ignored.
+        splits: How many times every block is split in two.
+        two_mode: Whether rows and columns are different things, such as people and events. Each
+            are then partitioned on their own.
+        missing_ties: States that every NaN is a missing tie. Otherwise a relation is refused if
+            it has NaN but no 0, or only NaN on one side of its diagonal.
+        cutoff: A split stops when every correlation exceeds this in absolute value.
+        max_iter: Or after this many rounds.
+
+    Returns:
+        The blockmodel, with a warning for each block that needs one.
     """
     splits, max_iter = whole_number("splits", splits, 1), whole_number("max_iter", max_iter, 1)
     check_share("cutoff", cutoff)
-    aligned = as_relations(relations)
-    codes, caveats = splitting.partition(aligned.ties, splits, cutoff, max_iter)
+    aligned = as_relations(relations, two_mode, missing_ties)
+    modes = aligned.sides[:1] if aligned.modes is None else aligned.sides
+    levels = splitting.levels(
+        aligned.ties, splits, cutoff, max_iter, aligned.known, modes, aligned.incomplete
+    )
+    partitions = [splitting.numbered(level) for level in levels]
+    while len(partitions) > 2 and len(levels[len(partitions) - 2]) == len(levels[-1]):
+        del partitions[-2]  # the last round split nothing
+    codes, caveats = partitions[-1]
     blocks = pd.Series(codes + 1, aligned.nodes, name="block")
     notes = tuple(caveat.value.format(_named(blocks, found)) for caveat, found in caveats.items())
     for note in notes:
         warnings.warn(note, UserWarning, stacklevel=2)
-    converged = caveats.keys() <= {Caveat.CONSTANT, Caveat.HUB}
-    return Fit(aligned, blocks, splits, converged, notes)
+    converged = caveats.keys() <= {Caveat.CONSTANT, Caveat.HUB, Caveat.UNOBSERVED}
+    return Fit(
+        aligned, blocks, splits, converged, notes, np.array([each.codes for each in partitions])
+    )
 
 
-def blockmodel(relations: Any, partition: Any) -> Blockmodel:
-    """The blockmodel of a given partition: a mapping or Series by node, or a list in node order."""
-    aligned = as_relations(relations)
-    return Blockmodel(aligned, as_blocks(partition, aligned.nodes))
+def blockmodel(
+    relations: Any, partition: Any, *, two_mode: bool = False, missing_ties: bool = False
+) -> Blockmodel:
+    """The blockmodel of a given partition. The other arguments are those of `fit`.
+
+    `partition` is a mapping or a Series by node, or a list in the nodes' order. With two modes it
+    covers the rows and then the columns, and no block has nodes of both.
+    """
+    aligned = as_relations(relations, two_mode, missing_ties)
+    return Blockmodel(aligned, as_blocks(partition, aligned))
 
 
 def _named(blocks: pd.Series, codes: list[int]) -> str:

@@ -1,6 +1,7 @@
 """From ties and a partition to block densities and reduced networks, on plain arrays.
 
 `ties` is (relation, sender, receiver) with a zero diagonal; `codes` numbers the blocks from 0.
+With missing ties or two modes, a relation is `Observed` instead.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,19 @@ class Counts(NamedTuple):
 
     ties: np.ndarray  # (block, block)
     busiest: np.ndarray  # (block, block): the most of them that one node sends
-    sizes: np.ndarray  # (block,)
+    sizes: np.ndarray  # (block,): of those that send
+    receivers: np.ndarray  # (block,): of those that receive
+    pairs: np.ndarray  # (block, block): the possible ties
+
+
+class Observed(NamedTuple):
+    """One relation from senders to receivers, who are either the same nodes or two modes."""
+
+    values: np.ndarray  # (sender, receiver); 0 where not known
+    known: np.ndarray
+    senders: np.ndarray  # each one's block, from 0
+    receivers: np.ndarray  # likewise, among the receivers' own blocks
+    same_nodes: bool
 
 
 class Rule(NamedTuple):
@@ -45,7 +58,7 @@ def pairs(sizes: np.ndarray) -> np.ndarray:
 
 
 RULES: dict[str, Rule] = {
-    "density": Rule(lambda c: pairs(c.sizes), False, "the mean tie per possible pair"),
+    "density": Rule(lambda c: c.pairs, False, "the mean tie per possible pair"),
     "degree": Rule(lambda c: c.sizes[:, None], True, "the mean out-degree of the senders"),
     "scaled_degree": Rule(
         lambda c: c.sizes[:, None] * c.busiest, False, "the mean out-degree over the largest"
@@ -54,7 +67,7 @@ RULES: dict[str, Rule] = {
         lambda c: c.sizes[:, None] ** 2, True, "the mean out-degree over the sending block's size"
     ),
     "degree_by_receiver_size": Rule(
-        lambda c: c.sizes[:, None] * c.sizes,
+        lambda c: c.sizes[:, None] * c.receivers,
         True,
         "the mean out-degree over the receiving block's size",
     ),
@@ -69,10 +82,43 @@ def count(matrix: np.ndarray, codes: np.ndarray) -> tuple[Counts, Counts]:
     if (lowest := matrix.min()) < 0:
         ties[abs(ties) < -lowest * ROUNDING * len(codes)] = 0  # values that cancel
     degrees = sent.sum(axis=1, keepdims=True)
+    n = np.array([len(codes)])
     return (
-        Counts(ties, np.maximum.reduceat(sent, starts), sizes),
-        Counts(degrees.sum(keepdims=True), degrees.max(keepdims=True), np.array([len(codes)])),
+        Counts(ties, np.maximum.reduceat(sent, starts), sizes, sizes, pairs(sizes)),
+        Counts(degrees.sum(keepdims=True), degrees.max(keepdims=True), n, n, pairs(n)),
     )
+
+
+def count_observed(relation: Observed) -> tuple[Counts, Counts]:
+    """As `count`. A sum over some of the ties is scaled up to all; NaN if none was observed."""
+    whole = relation._replace(senders=0 * relation.senders, receivers=0 * relation.receivers)
+    return _scaled_up(relation), _scaled_up(whole)
+
+
+def _scaled_up(relation: Observed) -> Counts:
+    order, starts, sizes = _runs(relation.senders)
+    receivers = np.bincount(relation.receivers)
+    sent, seen = (by_node[order] for by_node in _by_receiving_block(relation))
+    possible = np.tile(receivers, (len(order), 1))
+    if relation.same_nodes:
+        possible[np.arange(len(order)), relation.senders[order]] -= 1
+    degrees = np.where(possible > 0, _ratio(sent * possible, seen), 0)
+    sums, observed, all_pairs = (np.add.reduceat(x, starts) for x in (sent, seen, possible))
+    if (lowest := relation.values.min()) < 0:
+        sums[abs(sums) < -lowest * ROUNDING * len(order)] = 0  # values that cancel
+    ties = np.where(all_pairs > 0, _ratio(sums * all_pairs, observed), 0)
+    return Counts(ties, np.fmax.reduceat(degrees, starts), sizes, receivers, all_pairs)
+
+
+def _by_receiving_block(relation: Observed) -> list[np.ndarray]:
+    """(sender, block): the sum of the observed ties, and their number."""
+    order, starts, _ = _runs(relation.receivers)
+    both = relation.values, relation.known
+    return [np.add.reduceat(x[:, order], starts, axis=1, dtype=float) for x in both]
+
+
+def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a / np.where(b > 0, b, np.nan)
 
 
 def image(blocks: Counts, whole: Counts, rule: Rule) -> Image:
@@ -87,21 +133,20 @@ def _value(counts: Counts, rule: Rule) -> np.ndarray:
     return counts.ties / np.where(divisor > 0, divisor, np.inf)
 
 
-def densities(matrix: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """The mean tie value from block to block; NaN from a single node to itself."""
-    order, starts, sizes = _runs(codes)
-    sums = np.add.reduceat(np.add.reduceat(matrix[order], starts)[:, order], starts, axis=1)
-    possible = pairs(sizes)
-    return sums / np.where(possible > 0, possible, np.nan)
+def densities(relation: Observed) -> tuple[np.ndarray, np.ndarray]:
+    """The mean observed tie from block to block, which is NaN without any; and their number."""
+    order, starts, _ = _runs(relation.senders)
+    sums, observed = (np.add.reduceat(x[order], starts) for x in _by_receiving_block(relation))
+    return _ratio(sums, observed), observed
 
 
-def explained(matrix: np.ndarray, codes: np.ndarray) -> float:
+def explained(relation: Observed) -> float:
     """The share of the tie values' variance that lies between block pairs; NaN without any."""
-    values = matrix[~np.eye(len(matrix), dtype=bool)]
+    values = relation.values[relation.known]
     if not len(values) or not (spread := np.ptp(values)):
         return np.nan
-    mean = values.mean()
-    between = pairs(np.bincount(codes)) * ((densities(matrix, codes) - mean) / spread) ** 2
+    mean, (means, observed) = values.mean(), densities(relation)
+    between = observed * ((means - mean) / spread) ** 2
     return min(1.0, float(np.nansum(between) / np.square((values - mean) / spread).sum()))
 
 

@@ -3,18 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from methodsim.concor.images import Connect
-from methodsim.concor.relations import Relations, as_relations, different_nodes
+from methodsim.concor.relations import Relations, as_relations, different_nodes, one_mode
 from methodsim.concor.splitting import CUTOFF, MAX_ITER
 from methodsim.core.analysis import DataFile
 from methodsim.core.errors import InputError, listing, suggest
 from methodsim.reading import Sheet, read_sheet
-from methodsim.reading.networks import NetworkOptions, is_edge_list, read_edge_list, read_matrix
-from methodsim.stats.networks import Network, positions
+from methodsim.reading.networks import (
+    NetworkOptions,
+    check_relations,
+    check_ties,
+    is_edge_list,
+    read_edge_list,
+    read_matrix,
+    read_ties,
+)
+from methodsim.stats.networks import check_size, positions
 
 MAX_RELATIONS = 50
 
@@ -33,8 +43,23 @@ class Options(NetworkOptions):
         None, description="The edge list's column of relations; by default `relation`, if any."
     )
     relations: tuple[str, ...] = Field((), description="The relations to use; by default, all.")
+    two_mode: bool = Field(
+        False,
+        description="Whether rows (or senders) and columns (or receivers) are different things.",
+    )
+    nonrespondents: tuple[str, ...] = Field(
+        (), description="Nodes that did not answer, so that the ties they send are missing."
+    )
+    missing_ties: bool = Field(
+        False,
+        description="States that a matrix's empty cells are missing ties, and not absent ones.",
+    )
     splits: int = Field(2, ge=1, le=8, description="How many times every block is split in two.")
     connect: Connect = Field("density", description="The rule for the reduced networks' figure.")
+    binary: bool = Field(
+        False,
+        description="Whether the reduced networks count positive ties and ignore their values.",
+    )
     cutoff: float = Field(
         CUTOFF, gt=0, lt=1, description="A split ends when every correlation is stronger than this."
     )
@@ -43,7 +68,7 @@ class Options(NetworkOptions):
 
 def load(options: Options) -> tuple[Relations, list[str]]:
     """The relations, aligned by their nodes' names, and notes for the report."""
-    networks: dict[str, Network] = {}
+    networks: dict[str, Any] = {}  # each a Network, or with two modes a frame
     files: dict[str, str] = {}
     notes = []
     for given, sheet in _sheets(options):
@@ -69,12 +94,34 @@ def load(options: Options) -> tuple[Relations, list[str]]:
             f"{MAX_RELATIONS}. Check `relation`, or choose some under `relations`."
         )
     first = next(iter(networks))
-    for name, network in networks.items():
+    for name, network in networks.items() if not options.two_mode else ():
         if positions(network.nodes, networks[first].nodes) is None:
             raise different_nodes({files[first]: networks[first], files[name]: network})
-        if loops := np.count_nonzero(network.matrix.diagonal()):
+        if loops := np.count_nonzero(np.nan_to_num(network.matrix.diagonal())):
             notes.append(f"In {name}, {loops} self-tie(s) were ignored.")
-    return as_relations(networks), list(dict.fromkeys(notes))
+    relations = as_relations(networks, options.two_mode, options.missing_ties)
+    relations = _without_answers(relations, options.nonrespondents)
+    for name, count in zip(relations.names, relations.missing, strict=True):
+        if count:
+            notes.append(f"In {name}, {count:,} missing tie(s) were left out.")
+    return relations, list(dict.fromkeys(notes))
+
+
+def _without_answers(relations: Relations, silent: tuple[str, ...]) -> Relations:
+    if not silent:
+        return relations
+    senders = list(map(str, relations.nodes if relations.modes is None else relations.modes[0]))
+    known = (
+        ~np.eye(len(relations.nodes), dtype=bool) if relations.known is None else relations.known
+    )
+    known = np.broadcast_to(known, relations.ties.shape).copy()
+    for node in silent:
+        if node not in senders:
+            raise InputError(f"nonrespondents: there is no {node!r}. {suggest(node, senders)}")
+        if relations.ties[:, senders.index(node)].any():
+            raise InputError(f"nonrespondents: {node!r} sends ties, so it did answer.")
+        known[:, senders.index(node)] = False
+    return relations._replace(known=known)
 
 
 def _sheets(options: Options) -> Iterator[tuple[str, Sheet]]:
@@ -93,12 +140,18 @@ def _sheets(options: Options) -> Iterator[tuple[str, Sheet]]:
             yield name, read_sheet(path, options)
 
 
-def _read(sheet: Sheet, name: str, options: Options) -> tuple[dict[str, Network], list[str]]:
+def _read(sheet: Sheet, name: str, options: Options) -> tuple[dict[str, Any], list[str]]:
+    if options.two_mode and (options.nodes or options.directed is not None):
+        raise InputError("`nodes` and `directed` are for networks of one mode.")
     if is_edge_list(sheet, options) or options.relation:
         column = options.relation or ("relation" if sheet.has("relation") else None)
-        networks, notes = read_edge_list(
-            sheet, options, column, "relation", intended=options.relations
-        )
+        networks: dict[str, Any]
+        if options.two_mode:
+            networks, notes = _affiliations(sheet, options, column)
+        else:
+            networks, notes = read_edge_list(
+                sheet, options, column, "relation", intended=options.relations
+            )
         return networks if column else {name: networks.popitem()[1]}, notes
     if len(sheet.names) > 1 and not sheet.is_numeric(1):
         raise InputError(
@@ -107,11 +160,36 @@ def _read(sheet: Sheet, name: str, options: Options) -> tuple[dict[str, Network]
         )
     if options.nodes or options.weight:
         raise InputError(f"{sheet.path} is a matrix; `nodes` and `weight` are for edge lists.")
-    network = read_matrix(sheet)
-    if options.directed is False and len(uneven := np.argwhere(network.matrix != network.matrix.T)):
+    notes = [f"{sheet.path}: {note}" for note in sheet.notes]
+    if options.two_mode:
+        return {name: read_matrix(sheet)}, notes
+    network = one_mode(read_matrix(sheet), str(sheet.path))
+    uneven = np.argwhere(abs(network.matrix - network.matrix.T) > 0)
+    if options.directed is False and len(uneven):
         a, b = (network.nodes[i] for i in uneven[0])
         raise InputError(
             f"{sheet.path}: `directed` is false, but the tie from {a!r} to {b!r} differs from "
             "the one back."
         )
-    return {name: network}, [f"{sheet.path}: {note}" for note in sheet.notes]
+    if options.directed is False:  # either cell says what the tie is
+        network = network._replace(matrix=np.fmax(network.matrix, network.matrix.T))
+    return {name: network}, notes
+
+
+def _affiliations(
+    sheet: Sheet, options: Options, column: str | None
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """From a two-mode edge list, a frame for each relation, on the nodes of them all."""
+    ties, notes = read_ties(sheet, options, column)
+    check_ties(ties, sheet.path, "relation", directed=True)
+    check_relations(ties["group"], sheet.path, options.relations)
+    (i, rows), (j, columns) = (ties[end].factorize() for end in ("sender", "receiver"))
+    check_size(len(rows) + len(columns), str(sheet.path))
+    if ties["group"].nunique() > MAX_RELATIONS:
+        raise InputError(f"{sheet.path} has over {MAX_RELATIONS} relations. Check `relation`.")
+    frames = {}
+    for name, at in ties.groupby("group", sort=False).indices.items():
+        matrix = np.zeros((len(rows), len(columns)))
+        matrix[i[at], j[at]] = ties["weight"].to_numpy()[at]
+        frames[name] = pd.DataFrame(matrix, rows, columns)
+    return frames, notes

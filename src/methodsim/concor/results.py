@@ -18,7 +18,7 @@ from methodsim.reporting.text import plain
 from methodsim.stats.networks import counts_rows, is_graph
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
     import igraph
     from matplotlib.figure import Figure
@@ -31,7 +31,7 @@ class Reduced:
     relation: str
     connect: str
     matrix: pd.DataFrame  # 1 where two blocks are linked, else 0
-    values: pd.DataFrame  # what the rule compares with the threshold
+    values: pd.DataFrame  # what the rule compares with the threshold; NaN if no tie was observed
     threshold: float  # the same value for the whole network
     sizes: pd.Series
     isolated: pd.Series  # whether a block holds only isolates
@@ -49,7 +49,7 @@ class Reduced:
 
     def __repr__(self) -> str:
         return (
-            f"<concor.Reduced {self.relation} by {self.connect}: {len(self.matrix)} blocks, "
+            f"<concor.Reduced {self.relation} by {self.connect}: {len(self.sizes)} blocks, "
             f"{self.matrix.to_numpy().sum()} links, threshold {self.threshold:.3g}>"
         )
 
@@ -59,7 +59,22 @@ class Blockmodel:
     """Relations under a partition. What is given per relation goes by position or by name."""
 
     relations: Relations
-    blocks: pd.Series  # each node's block, in input order
+    blocks: pd.Series  # each node's block, in input order; with two modes, the rows' first
+
+    @property
+    def row_blocks(self) -> pd.Series:
+        """The blocks of the rows of a two-mode network, or else of all nodes."""
+        return self._of_mode(0)
+
+    @property
+    def column_blocks(self) -> pd.Series:
+        """The blocks of the columns of a two-mode network, or else of all nodes."""
+        return self._of_mode(1)
+
+    @property
+    def missing(self) -> pd.Series:
+        """Each relation's number of missing ties."""
+        return pd.Series(self.relations.missing, self._names, name="missing")
 
     @cached_property
     def sizes(self) -> pd.Series:
@@ -73,52 +88,62 @@ class Blockmodel:
 
     @cached_property
     def isolates(self) -> pd.Index:
-        """The nodes without a tie in any relation."""
-        return self.blocks.index[isolates(self.relations.ties)]
+        """The nodes without a tie in any relation, and without a missing one."""
+        return self.blocks.index[self._alone]
 
     @cached_property
     def isolated(self) -> pd.Series:
         """Whether each block holds only isolates."""
-        tied = np.bincount(self.codes, ~isolates(self.relations.ties))
+        tied = np.bincount(self.codes, ~self._alone)
         return pd.Series(tied == 0, self.sizes.index, name="isolated")
 
     @cached_property
     def permuted(self) -> PerRelation[pd.DataFrame]:
         """The ties, with the nodes in the order of their blocks."""
-        order = self.codes.argsort(kind="stable")
-        nodes = self.blocks.index[order]
+        rows, columns = (self.codes[side].argsort(kind="stable") for side in self.relations.sides)
+        labels = self.row_blocks.index[rows], self.column_blocks.index[columns].rename(None)
         return self._each(
-            pd.DataFrame(matrix[np.ix_(order, order)], nodes, nodes.rename(None), copy=False)
-            for matrix in self.relations.ties
+            pd.DataFrame(self.relations.values(r)[np.ix_(rows, columns)], *labels, copy=False)
+            for r in range(len(self._names))
         )
 
     @cached_property
     def block_density(self) -> PerRelation[pd.DataFrame]:
-        """The mean tie value from block to block; NaN from a single node to itself."""
-        return self._each(
-            self._frame(images.densities(matrix, self.codes)) for matrix in self.relations.ties
-        )
+        """The mean observed tie from block to block; NaN without any, as within a single node."""
+        return self._each(self._frame(images.densities(each)[0]) for each in self._observed())
 
     @cached_property
     def rsquared(self) -> pd.Series:
         """The share of each relation's variance that the blocks explain."""
-        shares = [images.explained(matrix, self.codes) for matrix in self.relations.ties]
-        return pd.Series(shares, pd.Index(self.relations.names, name="relation"), name="rsquared")
+        return pd.Series(map(images.explained, self._observed()), self._names, name="rsquared")
 
-    def reduced(self, connect: str = "density", partition: Any = None) -> PerRelation[Reduced]:
-        """Which blocks are linked, under these blocks or another `partition` of the nodes.
+    def reduced(
+        self, connect: str = "density", partition: Any = None, *, binary: bool = False
+    ) -> PerRelation[Reduced]:
+        """Which blocks are linked.
 
-        `connect` is density, degree, scaled_degree, degree_by_sender_size or
-        degree_by_receiver_size. Valued ties enter with their values, so by density two blocks
-        are linked when their mean is positive and reaches the whole relation's.
+        Args:
+            connect: The rule: density, degree, scaled_degree, degree_by_sender_size or
+                degree_by_receiver_size. By density, two blocks are linked when their mean is
+                positive and reaches the whole relation's.
+            partition: Another partition of the nodes, to use instead of these blocks.
+            binary: Count every positive tie as 1 and every other as 0, whatever its value.
+
+        Returns:
+            A reduced network for each relation.
         """
         if partition is not None:
-            blocks = as_blocks(partition, self.relations.nodes)
-            return Blockmodel(self.relations, blocks).reduced(connect)
+            blocks = as_blocks(partition, self.relations)
+            return Blockmodel(self.relations, blocks).reduced(connect, binary=binary)
         check_choice("rule", connect, images.RULES)
         found = []
-        for name, matrix in zip(self.relations.names, self.relations.ties, strict=True):
-            image = images.image(*images.count(matrix, self.codes), images.RULES[connect])
+        for name, each in zip(self.relations.names, self._observed(), strict=True):
+            ties = (each.values > 0).astype(float) if binary else each.values
+            if self.relations.known is None:
+                counts = images.count(ties, self.codes)
+            else:
+                counts = images.count_observed(each._replace(values=ties))
+            image = images.image(*counts, images.RULES[connect])
             links, values = self._frame(image.links.astype(int)), self._frame(image.values)
             found.append(
                 Reduced(name, connect, links, values, image.threshold, self.sizes, self.isolated)
@@ -142,6 +167,8 @@ class Blockmodel:
         import igraph
 
         vertices = {"name": self.blocks.index.tolist(), "block": self.blocks.tolist()}
+        if self.relations.modes is not None:
+            vertices["type"] = [False] * len(self.row_blocks) + [True] * len(self.column_blocks)
         return self._each(
             igraph.Graph(
                 len(matrix),
@@ -156,21 +183,29 @@ class Blockmodel:
     def members(self, most: int = 30) -> pd.DataFrame:
         """A row per block, with its size and its first `most` nodes."""
         names = [listing(self.blocks.index[self.codes == k], most) for k in range(len(self.sizes))]
-        return self.sizes.to_frame().assign(nodes=names)
+        table = self.sizes.to_frame().assign(nodes=names)
+        if self.relations.modes is not None:
+            table.insert(0, "mode", np.where(table.index.isin(self.row_blocks), "rows", "columns"))
+        return table
 
     def summary(self) -> str:
         parts = [f"{self._title()}\n{plain(self.members(8))}"]
         for name, density in self.block_density.items():
             share = self.rsquared[name]
             explained = "no variance to explain" if np.isnan(share) else f"R² = {share:.3f}"
+            if missing := self.missing[name]:
+                explained += f"; {missing:,} missing tie(s) left out"
             parts.append(f"Block densities of {name} ({explained})\n{plain(density)}")
         return "\n\n".join(parts)
 
-    def plot(self, kind: str = "all", connect: str = "density") -> Figure:
-        """The `sociogram`, the permuted `matrix`, the `reduced` network, or `all` three."""
+    def plot(self, kind: str = "all", connect: str = "density", *, binary: bool = False) -> Figure:
+        """The `sociogram`, the permuted `matrix`, the `reduced` network, or `all` three.
+
+        `connect` and `binary` are as in `reduced`.
+        """
         from methodsim.concor.figures import blockmodels
 
-        return blockmodels.blockmodel(self, kind, connect)
+        return blockmodels.blockmodel(self, kind, connect, binary)
 
     def __repr__(self) -> str:
         return f"<concor.{self._title()}>"
@@ -186,8 +221,30 @@ class Blockmodel:
         codes, labels = self.blocks.factorize(sort=True)
         return codes, pd.Index(labels.tolist(), name="block", tupleize_cols=False)
 
+    @cached_property
+    def _alone(self) -> np.ndarray:
+        return isolates(self.relations.ties) & ~self.relations.incomplete
+
+    @property
+    def _names(self) -> pd.Index:
+        return pd.Index(self.relations.names, name="relation")
+
+    def _of_mode(self, mode: int) -> pd.Series:
+        if self.relations.modes is None:
+            return self.blocks
+        return self.blocks.iloc[self.relations.sides[mode]].set_axis(self.relations.modes[mode])
+
+    def _observed(self) -> Iterator[images.Observed]:
+        ties, nodes, _, known, modes = self.relations
+        sides = self.relations.sides
+        senders, receivers = (np.unique(self.codes[s], return_inverse=True)[1] for s in sides)
+        for r, matrix in enumerate(ties):
+            seen = ~np.eye(len(nodes), dtype=bool) if known is None else known[r]
+            yield images.Observed(matrix[sides], seen[sides], senders, receivers, modes is None)
+
     def _frame(self, values: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values, self._coded[1], self._coded[1].rename(None))
+        rows, columns = (self._coded[1][np.unique(self.codes[s])] for s in self.relations.sides)
+        return pd.DataFrame(values, rows, columns.rename(None))
 
     def _each(self, items: Iterable[Any]) -> PerRelation[Any]:
         return PerRelation.of(self.relations.names, items)
@@ -200,6 +257,28 @@ class Fit(Blockmodel):
     splits: int
     converged: bool
     notes: tuple[str, ...]  # the warnings that the fit gave
+    _levels: np.ndarray  # (1 + splits, node): the codes before any split and after each
+
+    @property
+    def tree(self) -> pd.DataFrame:
+        """Each node's block after 1, 2, … splits, up to the last that divided a block."""
+        splits = pd.RangeIndex(1, len(self._levels), name="splits")
+        return pd.DataFrame(self._levels[1:].T + 1, self.blocks.index, splits)
+
+    @cached_property
+    def rsquared_by_split(self) -> pd.DataFrame:
+        """The share of each relation's variance that the blocks explain after each split."""
+        shares = {s: Blockmodel(self.relations, blocks).rsquared for s, blocks in self.tree.items()}
+        return pd.DataFrame(shares).rename_axis(columns="splits")
+
+    def plot(self, kind: str = "all", connect: str = "density", *, binary: bool = False) -> Figure:
+        """As for a `Blockmodel`, or the `tree` of splits."""
+        from methodsim.concor.figures import blockmodels, tree
+
+        check_choice("figure", kind, [*blockmodels.KINDS, "all", "tree"])
+        if kind == "tree":
+            return tree.splits(self, self._levels)
+        return super().plot(kind, connect, binary=binary)
 
     def summary(self) -> str:
         return "\n\n".join([super().summary(), *self.notes])

@@ -1,6 +1,7 @@
 """The CONCOR partition (Breiger, Boorman and Arabie 1975), on plain arrays."""
 
 import math
+from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -24,6 +25,10 @@ class Caveat(Enum):
     CONSTANT = (
         "The nodes of {} have a constant profile (the same tie to and from everyone), which "
         "correlates with nothing. They were set aside as a block of their own."
+    )
+    UNOBSERVED = (
+        "The nodes of {} have no observed tie, but some missing ones, so they may be no isolates. "
+        "They were set aside as a block of their own."
     )
     HUB = (
         "The node of {} is the only partner of all the others in its former block, so no "
@@ -66,31 +71,75 @@ class Split(NamedTuple):
 def partition(
     ties: np.ndarray, splits: int, cutoff: float = CUTOFF, max_iter: int = MAX_ITER
 ) -> Partition:
-    """Of (relation, sender, receiver) ties with a zero diagonal.
+    """Of complete (relation, sender, receiver) ties with a zero diagonal."""
+    return numbered(levels(ties, splits, cutoff, max_iter)[-1])
 
-    The blocks from splitting come first, then constant profiles, then isolates.
+
+def levels(
+    ties: np.ndarray,
+    splits: int,
+    cutoff: float,
+    max_iter: int,
+    known: np.ndarray | None = None,
+    modes: Sequence[slice] = (slice(None),),
+    incomplete: np.ndarray | None = None,
+) -> list[list[Block]]:
+    """The blocks before any split and after each, until none can be split further.
+
+    The blocks from splitting come first, then constant profiles, then nodes without an observed
+    tie, and then isolates. Each of two `modes` is partitioned on its own, the rows first.
+    `known` marks the ties that were observed, unless all were, and `incomplete` the nodes that
+    have a missing one.
     """
-    alone = isolates(ties)
-    active = np.flatnonzero(~alone)
-    blocks: list[Block] = []
-    if len(active):
-        kept = ties[:, active[:, None], active] if alone.any() else ties
-        constant = _constant(kept)
+    nodes, alone = np.arange(ties.shape[1]), isolates(ties)
+    trees = []
+    for side in modes:
+        own = nodes[side]
+        active, silent = own[~alone[own]], own[alone[own]]
+        constant, first = _first_round(ties, known, active, nodes[~alone])
+        unsure = np.zeros(len(silent), bool) if incomplete is None else incomplete[silent]
+        aside = [
+            Block(active[constant], (Caveat.CONSTANT,)),
+            Block(silent[unsure], (Caveat.UNOBSERVED,)),
+            Block(silent[~unsure]),
+        ]
+        aside = [block for block in aside if len(block.members)]
         blocks = [] if constant.all() else [Block(np.flatnonzero(~constant))]
-        first = correlations.of_profiles(kept)
-        for _ in range(splits):
+        tree = [blocks]
+        while len(tree) <= splits and not all(block.final for block in blocks):
             blocks = [part for block in blocks for part in _parts(block, first, cutoff, max_iter)]
-            if all(block.final for block in blocks):
-                break
-        if constant.any():
-            blocks.append(Block(np.flatnonzero(constant), (Caveat.CONSTANT,)))
-    codes = np.full(len(alone), len(blocks))
+            tree.append(blocks)
+        trees.append([[Block(active[b.members], b.caveats) for b in each] + aside for each in tree])
+    depth = max(2, *map(len, trees))
+    return [[b for tree in trees for b in tree[min(s, len(tree) - 1)]] for s in range(depth)]
+
+
+def numbered(blocks: list[Block]) -> Partition:
+    codes = np.empty(sum(len(block.members) for block in blocks), int)
     caveats: dict[Caveat, list[int]] = {}
     for code, block in enumerate(blocks):
-        codes[active[block.members]] = code
+        codes[block.members] = code
         for caveat in dict.fromkeys(block.caveats):
             caveats.setdefault(caveat, []).append(code)
     return Partition(codes, caveats)
+
+
+def _first_round(
+    ties: np.ndarray, known: np.ndarray | None, own: np.ndarray, tied: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the `own` nodes' profiles over the `tied` are constant, and their correlations."""
+    if not len(own):
+        return np.zeros(0, bool), np.zeros((0, 0))
+    if known is None:
+        kept = ties[:, own[:, None], own] if len(own) < ties.shape[1] else ties
+        return _constant(kept), correlations.of_profiles(kept)
+    halves = []
+    for values, seen in zip((*ties, *ties.mT), (*known, *known.mT), strict=True):
+        cells = np.ix_(own, tied[seen[own].any(axis=0)[tied]])
+        halves.append(np.where(seen[cells], values[cells], np.nan))
+    profiles = np.hstack(halves)
+    constant = np.nanmin(profiles, axis=1) == np.nanmax(profiles, axis=1)
+    return constant, correlations.of_observed(profiles)
 
 
 def isolates(ties: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def check(
 
 def all_returned(ties: pd.DataFrame) -> bool:
     """Whether every tie is also listed the other way, with the same value."""
-    return bool((_weights_back(ties).to_numpy() == ties["weight"].to_numpy()).all())
+    return np.array_equal(_weights_back(ties), ties["weight"], equal_nan=True)
 
 
 def _weights_back(ties: pd.DataFrame) -> pd.Series:

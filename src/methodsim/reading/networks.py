@@ -1,7 +1,7 @@
 """Networks from users' files: an edge list with a node table, or a labelled adjacency matrix."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,7 +16,7 @@ from methodsim.core.errors import InputError, listing, suggest
 from methodsim.reading import direction
 from methodsim.reading.formats import read_sheet
 from methodsim.reading.sheet import FileOptions, Sheet, twins
-from methodsim.stats.networks import MAX_NODES, Network, as_network, check_size
+from methodsim.stats.networks import MAX_NODES, Network, check_size
 
 # The columns that are looked for when the options name none.
 SENDERS = ("from", "sender", "source", "ego", "tail")
@@ -62,9 +62,9 @@ class Attribute(NamedTuple):
     is_category: bool = False
 
 
-def read_matrix(sheet: Sheet) -> Network:
-    """An adjacency matrix whose header and first column name the nodes."""
-    rows = _names(sheet, 0, "row label")
+def read_matrix(sheet: Sheet) -> pd.DataFrame:
+    """A matrix whose header and first column name the nodes."""
+    rows = names_in(sheet, 0, "row label")
     if rows.duplicated().any() and sheet.is_numeric(0):
         raise InputError(
             f"{sheet.path}: the first column must name each row once, "
@@ -73,7 +73,7 @@ def read_matrix(sheet: Sheet) -> Network:
     if len(sheet.names) < 2:
         raise InputError(f"{sheet.path} has one column, so it is not an adjacency matrix.")
     values = np.column_stack([sheet.numbers(i) for i in range(1, len(sheet.names))])
-    return as_network(pd.DataFrame(values, rows.tolist(), sheet.names[1:]), str(sheet.path))
+    return pd.DataFrame(values, rows.tolist(), sheet.names[1:])
 
 
 def is_edge_list(sheet: Sheet, options: NetworkOptions) -> bool:
@@ -95,40 +95,60 @@ def read_edge_list(
     self-tie is an error. All "relations" share their nodes, and keep self-ties. Without `group`
     there is one, named after the file. `attributes` are columns of the node table, which must be
     complete. A rare relation that is spelled nearly like a common one is an error, unless it is
-    among the `intended`. Networks and nodes keep the order of the node table, or else of the edge
-    list. Each network says whether it is `directed`.
+    among the `intended`. In a relation, a row without a value is a missing tie.
+    Networks and nodes keep the order of the node table, or else of the edge list. Each network
+    says whether it is `directed`.
     """
-    ties, notes = _ties(sheet, options, group)
+    ties, notes = read_ties(sheet, options, group)
     ties["owner"] = ties["group"] if kind == "network" else ""
-    directed = options.directed is not False
-    _check_ties(ties, sheet.path, kind, directed)
+    check_ties(ties, sheet.path, kind, options.directed is not False)
     if kind == "relation":
-        _check_relations(ties["group"], sheet.path, intended)
+        check_relations(ties["group"], sheet.path, intended)
     attributes = list(attributes)
     if options.nodes:
-        where = {"sheet": options.nodes_sheet, "header_row": None}
-        table = read_sheet(options.nodes, options.model_copy(update=where))
-        notes += [f"{table.path}: {note}" for note in table.notes]
-        nodes = _listed_nodes(table, options, group if kind == "network" else None)
-        if kind == "network" and group is None:
-            nodes["owner"] = sheet.path.stem
-        values = {each.name: _attribute(table, each, nodes) for each in attributes}
+        table = node_table(options, notes)
+        owners = names_in(table, group, group) if group and kind == "network" else sheet.path.stem
+        nodes = listed_nodes(table, options, owners if kind == "network" else "")
+        values = {each.name: attribute_in(table, each, nodes) for each in attributes}
     elif attributes:
         raise InputError(f"{attributes[0].asker} needs a node table. Set `nodes`.")
     else:
         nodes, values = _tied_nodes(ties, sheet.path, options), {}
         notes.append("There is no node table (`nodes`), so only nodes in the edge list are known.")
+    networks, remarks = assemble(ties, nodes, values, sheet.path, options, kind)
+    return networks, notes + remarks
 
-    ends = [_places(ties, end, nodes, sheet.path, kind) for end in ("sender", "receiver")]
+
+def node_table(options: NetworkOptions, notes: list[str]) -> Sheet:
+    """The file that `nodes` names. Its notes are added to `notes`."""
+    assert options.nodes
+    where = {"sheet": options.nodes_sheet, "header_row": None}
+    table = read_sheet(options.nodes, options.model_copy(update=where))
+    notes += [f"{table.path}: {note}" for note in table.notes]
+    return table
+
+
+def assemble(
+    ties: pd.DataFrame,
+    nodes: pd.DataFrame,
+    values: Mapping[str, np.ndarray],
+    path: Path,
+    options: NetworkOptions,
+    kind: str,
+) -> tuple[dict[str, Network], list[str]]:
+    """The networks of these ties, on these nodes with their attributes' `values`; and notes."""
+    directed, notes = options.directed is not False, []
+    ends = [_places(ties, end, nodes, path, kind) for end in ("sender", "receiver")]
     members = nodes.groupby("owner", sort=False).indices
     rows = ties.groupby("group", sort=False).indices
     groups = (nodes["owner"] if kind == "network" else ties["group"]).unique()
     owned = {name: members[name if kind == "network" else ""] for name in groups}
-    _check_room(owned, sheet.path, kind)
+    _check_room(owned, path, kind)
     if options.directed is None:
         sizes = {name: len(own) for name, own in owned.items()}
-        listed = ends if options.nodes else None
-        notes += direction.check(ties, sizes, listed, sheet.path, kind == "network")
+        known = ties["weight"].notna().to_numpy()
+        listed = [end[known] for end in ends] if options.nodes else None
+        notes = direction.check(ties[known], sizes, listed, path, kind == "network")
     names, weights = nodes["node"].to_numpy(), ties["weight"].to_numpy()
     networks = {}
     for name, own in owned.items():
@@ -153,7 +173,7 @@ def _required(sheet: Sheet, given: str | None, usual: tuple[str, ...], option: s
     )
 
 
-def _names(sheet: Sheet, column: str | int, what: str) -> pd.Series:
+def names_in(sheet: Sheet, column: str | int, what: str) -> pd.Series:
     if isinstance(sheet.options, NetworkOptions) and sheet.options.nodes:
         # The code for a missing attribute, such as 99, may well be a listed node's number.
         sheet = replace(sheet, options=sheet.options.model_copy(update={"missing": ()}))
@@ -163,35 +183,41 @@ def _names(sheet: Sheet, column: str | int, what: str) -> pd.Series:
     return names
 
 
-def _ties(
-    sheet: Sheet, options: NetworkOptions, group: str | None
+def read_ends(sheet: Sheet, options: NetworkOptions) -> pd.DataFrame:
+    """Each row's `sender` and `receiver`, indexed by its line."""
+    columns = _end_columns(sheet, options)
+    return pd.DataFrame({end: names_in(sheet, column, end) for end, column in columns.items()})
+
+
+def _end_columns(sheet: Sheet, options: NetworkOptions) -> dict[str, str]:
+    return {
+        "sender": _required(sheet, options.sender, SENDERS, "sender"),
+        "receiver": _required(sheet, options.receiver, RECEIVERS, "receiver"),
+    }
+
+
+def read_ties(
+    sheet: Sheet, options: NetworkOptions, group: str | None, wave: str | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row per tie, indexed by its line; and notes."""
-    sender = _required(sheet, options.sender, SENDERS, "sender")
-    receiver = _required(sheet, options.receiver, RECEIVERS, "receiver")
-    weight = options.weight or _find(sheet, WEIGHTS)
-    ties = pd.DataFrame(
-        {
-            "sender": _names(sheet, sender, "sender"),
-            "receiver": _names(sheet, receiver, "receiver"),
-            "group": _names(sheet, group, group) if group else sheet.path.stem,
-            "weight": sheet.numbers(weight) if weight else 1.0,
-        }
-    )
-    used = {sheet.position(name) for name in (sender, receiver, group, weight) if name}
+    ties, weight = read_ends(sheet, options), options.weight or _find(sheet, WEIGHTS)
+    ties["group"] = names_in(sheet, group, group) if group else sheet.path.stem
+    ties["weight"] = sheet.numbers(weight) if weight else 1.0
+    columns = (*_end_columns(sheet, options).values(), group, weight, wave)
+    used = {sheet.position(name) for name in columns if name}
     notes = list(sheet.notes)
     if unused := [name for i, name in enumerate(sheet.names) if name and i not in used]:
         notes.append(f"These columns were not used: {listing(unused)}.")
     return ties, [f"{sheet.path}: {note}" for note in notes]
 
 
-def _check_ties(ties: pd.DataFrame, path: Path, kind: str, directed: bool) -> None:
+def check_ties(ties: pd.DataFrame, path: Path, kind: str, directed: bool) -> None:
     a, b = ties["sender"], ties["receiver"]
     ordered = directed or direction.all_returned(ties)
     pairs = [a, b] if ordered else [a.where(a < b, b), b.where(a < b, a)]
     once = "" if ordered else " (undirected ties are listed once, or all both ways)"
     faults = {
-        "has no value": ties["weight"].isna(),
+        "has no value": ties["weight"].isna() & (kind == "network"),
         "is a self-tie": (a == b) & (ties["weight"] != 0) & (kind == "network"),
         f"is repeated{once}": pd.concat([ties["group"], *pairs], axis=1).duplicated(),
     }
@@ -204,7 +230,7 @@ def _check_ties(ties: pd.DataFrame, path: Path, kind: str, directed: bool) -> No
             )
 
 
-def _check_relations(relations: pd.Series, path: Path, intended: Collection[str]) -> None:
+def check_relations(relations: pd.Series, path: Path, intended: Collection[str]) -> None:
     """A slip in a relation's name would take its tie away, and make a relation of it."""
     counts = relations.value_counts()
     for name, count in counts.items():
@@ -222,9 +248,10 @@ def _check_relations(relations: pd.Series, path: Path, intended: Collection[str]
             )
 
 
-def _listed_nodes(table: Sheet, options: NetworkOptions, group: str | None) -> pd.DataFrame:
-    names = _names(table, _required(table, options.node, NODES, "node"), "node")
-    nodes = pd.DataFrame({"owner": _names(table, group, group) if group else "", "node": names})
+def listed_nodes(table: Sheet, options: NetworkOptions, owners: pd.Series | str) -> pd.DataFrame:
+    """Each row's `node`, and the network that is its `owner`."""
+    names = names_in(table, _required(table, options.node, NODES, "node"), "node")
+    nodes = pd.DataFrame({"owner": owners, "node": names})
     if (again := nodes.duplicated()).any():
         raise InputError(f"{_node_at(table, nodes, again.idxmax())} is listed twice.")
     return nodes
@@ -235,7 +262,7 @@ def _node_at(table: Sheet, nodes: pd.DataFrame, line: int) -> str:
     return f"{table.path}, line {line}: node {node!r}" + (f" of network {owner!r}" if owner else "")
 
 
-def _attribute(table: Sheet, attribute: Attribute, nodes: pd.DataFrame) -> np.ndarray:
+def attribute_in(table: Sheet, attribute: Attribute, nodes: pd.DataFrame) -> np.ndarray:
     name, asker, is_category = attribute
     try:
         values = table.values(name)

@@ -16,7 +16,8 @@ MAX_NODES = 10_000  # a matrix of 800 MB
 class Network(NamedTuple):
     """`matrix[i, j]` is the value of the tie from `nodes[i]` to `nodes[j]`; never write to it.
 
-    Values are finite floats. Self-ties are kept: each method decides what they mean.
+    Values are finite floats, or NaN where a method takes missing ties. Self-ties are kept:
+    each method decides what they mean.
     """
 
     matrix: np.ndarray
@@ -29,11 +30,12 @@ class Network(NamedTuple):
         return not isinstance(self.nodes, range)
 
 
-def as_network(data: Any, name: str = "the network") -> Network:
+def as_network(data: Any, name: str = "the network", gaps: bool = False) -> Network:
     """`data` as a Network; errors call it `name`. A missing value on the diagonal is 0.
 
     A frame's columns are put in the order of its rows. A graph gives its vertices' `name`, their
-    other attributes, and its edges' `weight`; parallel edges add up.
+    other attributes, and its edges' `weight`; parallel edges add up. Other missing values are
+    an error, unless `gaps` allows them.
     """
     if isinstance(data, Network):
         return data
@@ -44,7 +46,29 @@ def as_network(data: Any, name: str = "the network") -> Network:
     else:
         matrix = _square(data, name)
         network = Network(matrix, range(len(matrix)))
-    return network if np.isfinite(network.matrix).all() else _without_gaps(network, name)
+    return network if np.isfinite(network.matrix).all() else _checked(network, name, gaps)
+
+
+def as_rectangle(data: Any, name: str) -> pd.DataFrame:
+    """A two-mode network from an array, a frame or a bipartite graph. Missing ties are NaN."""
+    if is_graph(data):
+        if "type" not in data.vs.attributes():
+            raise InputError(f"{name} is not a bipartite graph: its vertices have no `type`.")
+        network, second = as_network(data, name, gaps=True), np.array(data.vs["type"], bool)
+        if network.matrix[second == second[:, None]].any():
+            raise InputError(f"{name} has ties within a mode.")
+        ties = network.matrix + network.matrix.T if network.directed else network.matrix
+        return pd.DataFrame(ties, network.nodes, network.nodes).loc[~second, second]
+    if isinstance(data, pd.DataFrame):
+        rows, columns = _labels(data.index, name, "row"), _labels(data.columns, name, "column")
+        frame = pd.DataFrame(_numbers(data, name), rows, columns)
+    elif (matrix := _matrix(data, name)).ndim == 2:
+        frame = pd.DataFrame(matrix)
+    else:
+        raise InputError(f"{name} is not a matrix: its shape is {matrix.shape}.")
+    if np.isinf(frame.to_numpy()).any():
+        raise InputError(f"{name} has an infinite tie.")
+    return frame
 
 
 def is_graph(data: Any) -> bool:
@@ -79,18 +103,22 @@ def mismatch(sides: Mapping[str, Sequence[Hashable]]) -> str:
     return "; ".join(f"only in {side}: {listing(names)}" for side, names in only.items() if names)
 
 
-def _square(data: Any, name: str) -> np.ndarray:
+def _matrix(data: Any, name: str, shape: str = "a matrix") -> np.ndarray:
     if hasattr(data, "toarray"):  # one of scipy's sparse matrices
         check_size(max(data.shape), name)
         data = data.toarray()
     elif isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(float), np.nan)
     try:
-        matrix = np.asarray(data, dtype=float)
+        return np.asarray(data, dtype=float)
     except (TypeError, ValueError):
         raise InputError(
-            f"{name} must be a square matrix of numbers, a data frame or an igraph graph."
+            f"{name} must be {shape} of numbers, a data frame or an igraph graph."
         ) from None
+
+
+def _square(data: Any, name: str) -> np.ndarray:
+    matrix = _matrix(data, name, "a square matrix")
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"{name} is not a square matrix: its shape is {matrix.shape}.")
     return matrix
@@ -105,15 +133,19 @@ def _from_frame(frame: pd.DataFrame, name: str) -> Network:
         fault = shape if len(rows) != len(columns) else "has row and column labels that disagree"
         detail = f" ({mismatch({'rows': rows, 'columns': columns})})" if both_named else ""
         raise InputError(f"{name} {fault}{detail}.")
-    try:
-        values = frame.to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
-        words = frame.select_dtypes(exclude=["number", "bool"]).columns
-        raise InputError(f"{name} holds more than numbers, in columns {listing(words)}.") from None
+    values = _numbers(frame, name)
     if order is None:
         return Network(values, columns if isinstance(rows, range) else rows)
     in_order = order == sorted(order)
     return Network(values if in_order else values[:, order], rows)
+
+
+def _numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
+    try:
+        return frame.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
+        words = frame.select_dtypes(exclude=["number", "bool"]).columns
+        raise InputError(f"{name} holds more than numbers, in columns {listing(words)}.") from None
 
 
 def _labels(labels: pd.Index, name: str, what: str) -> Sequence[Hashable]:
@@ -146,11 +178,11 @@ def _from_graph(graph: Any, name: str) -> Network:
     return Network(matrix, nodes, attributes, graph.is_directed())
 
 
-def _without_gaps(network: Network, name: str) -> Network:
+def _checked(network: Network, name: str, gaps: bool) -> Network:
     matrix = network.matrix.copy()
     np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal(), posinf=0, neginf=0))
-    if (gaps := ~np.isfinite(matrix)).any():
-        i, j = np.unravel_index(gaps.argmax(), gaps.shape)
+    if (faults := np.isinf(matrix) if gaps else ~np.isfinite(matrix)).any():
+        i, j = np.unravel_index(faults.argmax(), faults.shape)
         fault = "missing; write 0 for no tie" if np.isnan(matrix[i, j]) else "infinite"
         raise InputError(
             f"{name}: the tie from {network.nodes[i]!r} to {network.nodes[j]!r} is {fault}."

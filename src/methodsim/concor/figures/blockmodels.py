@@ -8,6 +8,7 @@ import numpy as np
 
 from methodsim.concor.figures import panels
 from methodsim.core.arguments import check_choice
+from methodsim.core.errors import listing
 from methodsim.plotting import networks, style
 
 if TYPE_CHECKING:
@@ -24,15 +25,17 @@ ISOLATES = "#BBBBBB"
 
 
 @style.styled
-def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
+def blockmodel(model: Blockmodel, kind: str, connect: str, binary: bool) -> Figure:
     check_choice("figure", kind, [*KINDS, "all"])
     kinds = KINDS if kind == "all" else (kind,)
-    ties, nodes, names = model.relations
+    ties, nodes, names, _, modes = model.relations
     shown = min(len(names), MOST_RELATIONS)
-    reduced = model.reduced(connect) if "reduced" in kinds else ()
+    reduced = model.reduced(connect, binary=binary) if "reduced" in kinds else ()
     places = panels.layout(ties, model.codes) if "sociogram" in kinds else np.empty(0)
     labels, key = panels.node_labels(nodes)
-    looks = _looks(model.isolated)
+    looks = block_looks(model.isolated)
+    sides = [np.unique(model.codes[side], return_counts=True) for side in model.relations.sides]
+    down, across = (panels.Bands(sizes, looks.fills[blocks]) for blocks, sizes in sides)
     by_node = panels.Looks(looks.fills[model.codes], looks.rims[model.codes])
 
     by_kind = len(kinds) > 1 and shown not in (2, 3)  # a row per relation
@@ -45,9 +48,9 @@ def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
     for axes, (each, r) in zip(grid.flat, cells, strict=False):
         name = names[r]
         if each == "sociogram":
-            panels.sociogram(axes, ties[r], places, labels, by_node)
+            panels.sociogram(axes, ties[r], places, labels, by_node, modes is None)
         elif each == "matrix":
-            panels.permuted_matrix(axes, model.permuted[r], model.sizes, looks.fills)
+            panels.permuted_matrix(axes, model.permuted[r], down, across, modes is None)
             name += "" if np.isnan(share := model.rsquared.iloc[r]) else f", R² = {share:.2f}"
         else:
             panels.reduced_network(axes, reduced[r], looks)
@@ -60,8 +63,10 @@ def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
         f"The first {shown} of {len(names)} relations.": shown < len(names),
         f"A sociogram shows {panels.MOST_TIES:,} of its ties at most, drawn at random.": thinned,
         "Red ties are negative.": drawn and ties.min() < 0,
-        "In a matrix, rows send and columns receive.": "matrix" in kinds,
-        "A loop links a block to itself.": "reduced" in kinds,
+        "In a matrix, rows send and columns receive.": "matrix" in kinds and modes is None,
+        "Blue cells are missing ties.": "matrix" in kinds and model.missing.iloc[:shown].any(),
+        "A loop links a block to itself.": "reduced" in kinds and modes is None,
+        f"The rows' blocks are {listing(model.sizes.index[sides[0][0]], 20)}.": modes is not None,
         key: drawn and key,
     }
     style.footnote(figure, " ".join(note for note, applies in notes.items() if applies))
@@ -71,14 +76,14 @@ def blockmodel(model: Blockmodel, kind: str, connect: str) -> Figure:
 @style.styled
 def reduced_network(reduced: Reduced) -> Figure:
     figure, grid = style.subplots(1, 1, PANEL)
-    looks = _looks(reduced.isolated)
+    looks = block_looks(reduced.isolated)
     panels.reduced_network(grid[0, 0], reduced, looks)
     panels.title(grid[0, 0], reduced.relation)
     _legend(figure, reduced.sizes, looks, reduced.isolated)
     return figure
 
 
-def _looks(isolated: pd.Series) -> panels.Looks:
+def block_looks(isolated: pd.Series) -> panels.Looks:
     """Each block's colours. The last block of isolates is grey."""
     from matplotlib.colors import to_rgba_array
 

@@ -21,6 +21,7 @@ MOST_LABELS = 50  # nodes
 MOST_LETTERS = 170  # in all the names written beside the nodes
 MOST_TIES = 5000  # drawn in a sociogram
 MOST_PIXELS = 500  # along a matrix's side
+MISSING = "#BFDDF2"
 
 
 class Looks(NamedTuple):
@@ -28,6 +29,13 @@ class Looks(NamedTuple):
 
     fills: np.ndarray
     rims: np.ndarray
+
+
+class Bands(NamedTuple):
+    """The blocks along one side of a matrix."""
+
+    sizes: np.ndarray
+    colours: np.ndarray
 
 
 def node_labels(nodes: pd.Index) -> tuple[list[str], str]:
@@ -69,7 +77,12 @@ def node_radius(n: int) -> float:
 
 
 def sociogram(
-    axes: Axes, matrix: np.ndarray, places: np.ndarray, labels: list[str], looks: Looks
+    axes: Axes,
+    matrix: np.ndarray,
+    places: np.ndarray,
+    labels: list[str],
+    looks: Looks,
+    arrows: bool,
 ) -> None:
     n, radius = len(places), node_radius(len(places))
     edges = _thinned(np.argwhere(matrix), MOST_TIES)
@@ -79,7 +92,7 @@ def sociogram(
         faint = float(np.clip(6 / np.sqrt(len(edges)), 0.08, 0.7))
         shades = np.where(values[:, None] > 0, [0.25, 0.25, 0.25, 1], [0.75, 0.1, 0.1, 1])
         shades[:, 3] = faint * (0.35 + 0.65 * np.abs(values) / np.abs(values).max())
-        head = 0 if np.array_equal(matrix, matrix.T) else radius
+        head = radius if arrows and not np.array_equal(matrix, matrix.T) else 0
         networks.draw_edges(
             axes, places, radii, edges, shades, head, linewidths=0.55 if len(edges) < 1000 else 0.25
         )
@@ -102,40 +115,51 @@ def sociogram(
     _frame(axes, 1.17)
 
 
-def permuted_matrix(axes: Axes, ties: pd.DataFrame, sizes: pd.Series, colours: np.ndarray) -> None:
+def permuted_matrix(
+    axes: Axes, ties: pd.DataFrame, rows: Bands, columns: Bands, same_nodes: bool
+) -> None:
     from matplotlib import colormaps
+    from matplotlib.colors import ListedColormap
     from matplotlib.ticker import MaxNLocator
 
-    n, values = len(ties), ties.to_numpy(copy=True)
-    np.fill_diagonal(values, np.nan)
-    top, signed = np.abs(ties.to_numpy()).max() or 1, bool((values < 0).any())
-    valued = not np.isin(ties.to_numpy(), [0, 1]).all()
+    (n, m), values = ties.shape, ties.to_numpy(copy=True)
+    gaps = np.isnan(values)
+    top, signed = np.abs(values[~gaps]).max() or 1, bool((values < 0).any())
+    valued = not np.isin(values[~gaps], [0, 1]).all()
+    if same_nodes:
+        np.fill_diagonal(values, np.nan)
+    cells: dict[str, Any] = {
+        "extent": (0, m, n, 0),
+        "aspect": "auto",  # a fixed one lets the labels run into the footnote
+        "interpolation": "nearest" if max(n, m) <= MOST_PIXELS else "auto",
+    }
     image = axes.imshow(
         values,
         colormaps["RdGy" if signed else "Greys"].with_extremes(bad="#E8E4D8"),
         vmin=-top * signed,
         vmax=top if valued else 1.35,  # dark grey, so that the block lines show
-        extent=(0, n, n, 0),
-        aspect="auto",  # a fixed one lets the labels run into the footnote
-        interpolation="nearest" if n <= MOST_PIXELS else "auto",
+        **cells,
     )
+    if gaps.any():
+        axes.imshow(np.where(gaps, 1, np.nan), ListedColormap([MISSING]), **cells)
     if valued:
         bar = axes.figure.colorbar(
             image, cax=axes.inset_axes((1.02, 0, 0.025, 0.5)), ticks=MaxNLocator(4)
         )
         bar.ax.tick_params(labelsize=6)
-    ends, band = np.append(0, sizes.cumsum()), 0.03 * n
-    line: dict[str, Any] = {"color": "black", "lw": 0.9 if len(sizes) <= 20 else 0.3}
-    axes.hlines(ends, -band, n, clip_on=False, **line)
-    axes.vlines(ends, -band, n, clip_on=False, **line)
-    axes.bar(ends[:-1], -band, sizes, align="edge", color=colours)
-    axes.barh(ends[:-1], -band, sizes, align="edge", color=colours)
-    labels = [style.short(node) for node in ties.index] if n <= MOST_LABELS else []
-    middles = np.arange(len(labels)) + 0.5
-    axes.set_yticks(middles, labels)
-    axes.set_xticks(middles, labels, rotation=90 if any(len(label) > 1 for label in labels) else 0)
-    axes.tick_params(length=0, pad=2, labelsize=min(7, 170 / n))
-    axes.set(xlim=(-band, n), ylim=(n, -band))
+    down, across = (np.append(0, side.sizes.cumsum()) for side in (rows, columns))
+    left, above = -0.03 * m, -0.03 * n
+    line: dict[str, Any] = {"color": "black", "lw": 0.9 if len(rows.sizes) <= 20 else 0.3}
+    axes.hlines(down, left, m, clip_on=False, **line)
+    axes.vlines(across, above, n, clip_on=False, **line)
+    axes.bar(across[:-1], above, columns.sizes, align="edge", color=columns.colours)
+    axes.barh(down[:-1], left, rows.sizes, align="edge", color=rows.colours)
+    for axis, nodes in (axes.yaxis, ties.index), (axes.xaxis, ties.columns):
+        labels = [style.short(node) for node in nodes] if len(nodes) <= MOST_LABELS else []
+        upright = axis is axes.xaxis and any(len(label) > 1 for label in labels)
+        axis.set_ticks(np.arange(len(labels)) + 0.5, labels, rotation=90 if upright else 0)
+        axis.set_tick_params(length=0, pad=2, labelsize=min(7, 170 / len(nodes)))
+    axes.set(xlim=(left, m), ylim=(n, above))
     axes.spines[:].set_visible(False)
 
 
@@ -143,7 +167,8 @@ def reduced_network(axes: Axes, reduced: Reduced, looks: Looks) -> None:
     """Blocks on a circle, larger for more nodes, with their loops on the outside."""
     from matplotlib.patches import Circle
 
-    links, sizes = reduced.matrix.to_numpy(), reduced.sizes.to_numpy()
+    blocks, sizes = reduced.sizes.index, reduced.sizes.to_numpy()
+    links = reduced.matrix.reindex(index=blocks, columns=blocks, fill_value=0).to_numpy()
     k = len(links)
     angles = np.pi / 2 + np.pi / k - 2 * np.pi * np.arange(k) / k
     outward = np.column_stack([np.cos(angles), np.sin(angles)])
