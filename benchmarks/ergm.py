@@ -35,8 +35,14 @@ def sample(
             }
             for n in sizes
         ]
-        drawn = ergm.simulate(terms, params, sizes, attributes, directed, rng)
+        for own in attributes if "nodemix" in terms else ():
+            own["male"][:2] = 0, 1  # ergmito needs every level in every network
         data = {"terms": terms, "attributes": attributes, "directed": directed}
+        if "edgecov" in terms:
+            data["covariates"] = {"w": [rng.integers(3, size=(n, n)).tolist() for n in sizes]}
+        drawn = ergm.simulate(params=params, sizes=sizes, seed=rng, **data)
+        if "offset" in terms:
+            data["offsets"] = params[-1:]
         (folder / "data.json").write_text(
             json.dumps(data | {"networks": [y.tolist() for y in drawn]})
         )
@@ -59,12 +65,47 @@ def fit(folder: Path, once: bool = False) -> tuple[float, Any]:
     def call() -> list[float]:
         forget()
         result = ergm.fit(**data)
-        return [*result.params, *result.bse, result.llf]
+        return [*result.params.drop(result.offsets.index), *result.bse.dropna(), result.llf]
 
     if not once:
         return timed(call)
     began, answer = time.perf_counter(), call()
     return time.perf_counter() - began, answer
+
+
+def two_waves(folder: Path) -> None:
+    """30 networks of 4, where the second wave follows a model given the first."""
+    first = ergm.simulate("edges + mutual", [-1, 1], [4] * 30, seed=1)
+    covariates = {"same": [2 * y - 1 for y in first], "back": [y.T for y in first]}
+    terms = "edges + mutual + ttriple + edgecov(same) + edgecov(back)"
+    second = ergm.simulate(
+        terms, [-0.8, 0.6, 0.1, 0.7, 0.4], [4] * 30, seed=2, covariates=covariates
+    )
+    data = {"before": [y.tolist() for y in first], "networks": [y.tolist() for y in second]}
+    (folder / "data.json").write_text(json.dumps(data))
+
+
+def temporal(folder: Path) -> tuple[float, Any]:
+    data = json.loads((folder / "data.json").read_text())
+    panels = [list(np.array(pair)) for pair in zip(data["before"], data["networks"], strict=True)]
+
+    def call() -> list[float]:
+        forget()
+        result = ergm.fit(ergm.waves(panels), "edges + mutual + ttriple + memory + delrecip")
+        return [*result.params, *result.bse, result.llf]
+
+    return timed(call)
+
+
+def goodness(folder: Path) -> tuple[float, Any]:
+    """The answer is the expected total of each degree and each type of triad."""
+    result = ergm.fit(**json.loads((folder / "data.json").read_text()))
+
+    def call() -> list[float]:
+        forget()
+        return ergm.gof(result).structure["expected"].tolist()
+
+    return timed(call)
 
 
 def study(folder: Path) -> tuple[float, Any]:
@@ -108,6 +149,41 @@ ROWS = [
         "42 teams of 3 to 5, six terms with a continuous attribute",
         None,
         sample(TEAMS, TEAM_PARAMS, [3] * 7 + [4] * 18 + [5] * 17),
+    ),
+    beside_ergmito(
+        "ergm_mix",
+        "30 networks of 4, `edges + ttriple + edgecov + nodemix`",
+        5,
+        sample(
+            "edges + ttriple + edgecov('w') + nodemix('male')",
+            [-1, 0.1, 0.4, -0.3, -0.3, 0.3],
+            [4] * 30,
+        ),
+    ),
+    beside_ergmito(
+        "ergm_offset",
+        "30 networks of 4 and 5, `edges + mutual + offset(ttriple)`",
+        5,
+        sample("edges + mutual + offset(ttriple)", [-1, 1, 0.1], [4, 5] * 15),
+    ),
+    Row(
+        "ergm_gwdegree",
+        "ERGM, 30 networks of 5, `edges + gwidegree + gwodegree` (peer: `ergm.allstats`, `optim`)",
+        fit,
+        ("ergm",),
+        5,
+        close(2e-3),
+        sample("edges + gwidegree(0.5, TRUE) + gwodegree(0.5, TRUE)", [-0.5, -0.5, 0.3], [5] * 30),
+    ),
+    beside_ergmito(
+        "ergm_waves", "30 networks of 4 in two waves, five terms", 5, two_waves, temporal
+    ),
+    beside_ergmito(
+        "ergm_gof",
+        "goodness of fit on degrees and triads, 30 networks of 4",
+        5,
+        sample(*RECIPROCITY),
+        goodness,
     ),
     alone("ergm_420", "420 teams of 5, the same terms", sample(TEAMS, TEAM_PARAMS, [5] * 420)),
     alone(

@@ -14,5 +14,5 @@ analyses:
       by size: mutual + edges + edges:size(4:5)
       full: &full mutual + edges + triangle + nodematch("male") + diff("Empathy") + nodematch("nonwhite")
       full without size 3: {terms: *full, exclude_sizes: 3}
-    gof: isolates                              # besides each model's own statistics
+    gof: isolates                              # besides degrees, triads and each model's own
     bootstrap: 0                               # resamples of the teams, such as 500

@@ -50,7 +50,8 @@ def test_the_example_end_to_end(project):
     assert project.table("teams", "models")["networks"].tolist() == [42, 35]
     assert project.table("teams", "networks")["without_ties"].sum() > 0
     assert len(project.table("teams", "gof")) == 42 + 35 * 6
-    assert len(project.files("results/teams/*.png")) == 3
+    assert len(project.files("results/teams/*.png")) == 5
+    assert len(project.table("teams", "gof_structure")) == 2 * (5 + 5 + 16)
 
 
 def test_isolates_and_empty_networks_count_and_subsets_apply(run):

@@ -1,5 +1,8 @@
 """Terms as R's users write them. The values are from ergm 4.12, on a constructed network."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -44,6 +47,23 @@ def test_a_spelling_means_what_it_means_in_r(term):
     found = ergm.statistics(TIES, term, NODES).iloc[0]
     assert list(found.index) == list(FROM_R[term])
     assert found.to_dict() == pytest.approx(FROM_R[term])
+
+
+@pytest.mark.parametrize("case", json.loads(Path(__file__).with_name("options.json").read_text()))
+def test_every_option_on_simulated_networks(case):
+    nodes, covariates = {"g": case["g"], "x": case["x"]}, {"w": case["w"]}
+    for term, expected in case["stats"].items():
+        found = ergm.statistics(case["y"], term, nodes, case["directed"], covariates=covariates)
+        assert list(found) == list(expected)
+        assert found.iloc[0].to_dict() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("term", ["ttriple(", "ctriple(", "istar(2, ", "odegree(2, homophily=T, "])
+def test_levels_that_are_left_out_do_not_count(term):
+    """ergm 4.12 counts them as one further level in these terms."""
+    ties, nodes = 1 - np.eye(6), {"g": list("aaabbb")}
+    both, one = (ergm.statistics(ties, f"{term}'g'{x})", nodes, True) for x in ("", ", levels=2"))
+    assert both.iat[0, 0] == 2 * one.iat[0, 0] > 0
 
 
 def test_homophily_by_level_is_the_log_odds_within_each_level():

@@ -80,7 +80,7 @@ def test_the_reference_table(scenario, share):
 def test_an_own_scenario_is_fitted_as_the_interface_would():
     cell = cell_of(OWN)
     assert Cell.model_validate(cell.model_dump(mode="json")) == cell
-    data, truth, _ = simulate(cell, np.random.default_rng(1))
+    data, truth, *_ = simulate(cell, np.random.default_rng(1))
     assert truth[[0, 2]].tolist() == [-0.5, 0] and (data["sizes"] == 4).sum() == 12
     networks, attributes = [], []
     for _, pairs in as_table(data, cell).groupby("network"):

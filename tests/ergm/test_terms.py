@@ -6,7 +6,7 @@ import pytest
 from methodsim import ergm
 from methodsim.core.errors import InputError
 from methodsim.ergm.space import enumeration, graphs
-from methodsim.ergm.space.sample_space import space_of
+from methodsim.ergm.space.sample_space import alike
 from methodsim.ergm.terms.definitions import TERMS
 from methodsim.ergm.terms.formula import parse
 from methodsim.ergm.terms.model import model_of
@@ -20,6 +20,13 @@ ARGUMENTS = {
     "number": "('age')",
     "category": "('role')",
     "levels": "('role')",
+    "pairs": "('role', levels2=2)",
+    "triad": "(2)",
+}
+GROUPED = {
+    True: "mutual('role') + mutual(by='role', levels=2) + asymmetric('role') + ttriple('sex') + "
+    "ctriple('sex') + istar(2, 'sex') + odegree(1, 'role') + idegree(0, 'role', TRUE, levels=1)",
+    False: "triangle('sex') + kstar(2, 'sex') + degree(1, 'role') + gwdegree(1, TRUE, 'sex')",
 }
 
 
@@ -30,18 +37,21 @@ def labels(formula):
 @pytest.mark.parametrize(("size", "directed"), [(4, True), (5, False)])
 def test_enumeration_lists_what_every_term_counts(size, directed, brute):
     usable = {n: d for n, d in TERMS.items() if (d.directed if directed else d.undirected)}
-    terms = " + ".join(name + ARGUMENTS[d.takes] for name, d in usable.items())
-    own = {"age": [0.3, 1.7, 0.3, 2.0, 5.1][:size], "role": list("abacb")[:size]}
+    terms = " + ".join(
+        name + ARGUMENTS[d.takes] for name, d in usable.items() if d.takes in ARGUMENTS
+    )
+    terms += " + " + GROUPED[directed]
+    own = {
+        "age": [0.3, 1.7, 0.3, 2.0, 5.1][:size],
+        "role": list("abacb")[:size],
+        "sex": [0, 0, 1, 0, 1][:size],
+    }
     empty = np.zeros((size, size))
     (every,) = brute.supports([empty], terms, [own], directed)
     model = model_of(terms, as_sample(empty, own, directed))
-    weights = space_of(model).shares[0].support.weights[0]
+    (kind,) = alike(model.terms, model.groups[0])
     for j in range(len(model.terms)):
-        square = np.zeros((size, size, 1))
-        senders, receivers = graphs.ends(size, directed)
-        square[receivers, senders, 0] = weights[:, j]
-        square[senders, receivers, 0] = weights[:, j]
-        pattern = graphs.pattern(square, directed)
+        pattern = graphs.pattern(kind.weights[..., j, None], directed)
         rows, counts = enumeration.tabulate(model.terms[j : j + 1], size, pattern, 10**6)
         assert np.ptp(every[:, j]) > 0
         np.testing.assert_allclose(np.sort(rows.repeat(counts)), np.sort(every[:, j]), atol=1e-9)
@@ -105,10 +115,15 @@ def test_spellings(formula, expected):
         ("gwesp(-1, fixed=TRUE)", "0 or more"),
         ("nodematch(sex)", r"as nodematch\('attribute'\)"),
         ("nodematch('sex', dif=TRUE)", "no option dif"),
-        ("nodematch('sex', levels=1)", "only with diff=TRUE"),
+        ("mutual(levels=1)", "only with an attribute"),
         ("nodefactor('sex', levels=c(1, -2))", "write the levels"),
-        ("absdiff('age', 2)", "option pow only at ergm's default"),
-        ("mutual('sex')", "option same only at ergm's default"),
+        ("diff('age', 0.5)", "only whole powers"),
+        ("gwesp(1, TRUE, type='ITP')", "option type only at its default"),
+        ("nodemix('sex', levels2='a.b')", "levels2=-1"),
+        ("triadcensus(16)", "types from 0"),
+        ("edges + offset(edges)", "edges more than once"),
+        ("memory('stable')", "one of stability"),
+        ("mutual('sex', 'role')", "not both"),
         ("edges:mutual", "interacts only with"),
         ("idegree(0:60) + odegree(0:60)", "the limit is 100"),
         ("edges + " * 400, "the limit is 2,000"),

@@ -6,6 +6,8 @@ from methodsim.ergm.inference.goodness import gof
 from methodsim.ergm.inference.resampling import bootstrap
 from methodsim.ergm.results import Bootstrap, Comparison, Fit, GoodnessOfFit
 from methodsim.ergm.simulation import simulate
+from methodsim.ergm.terms.sample import Sample
+from methodsim.ergm.terms.waves import waves
 from methodsim.stats.likelihood_ratio import LRTest
 
 __all__ = [
@@ -14,6 +16,7 @@ __all__ = [
     "Fit",
     "GoodnessOfFit",
     "LRTest",
+    "Sample",
     "bootstrap",
     "compare",
     "fit",
@@ -21,4 +24,5 @@ __all__ = [
     "lr_test",
     "simulate",
     "statistics",
+    "waves",
 ]

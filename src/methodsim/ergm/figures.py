@@ -109,6 +109,37 @@ def goodness(table: pd.DataFrame, level: float) -> matplotlib.figure.Figure:
 
 
 @style.styled
+def structure(table: pd.DataFrame, level: float, method: str) -> matplotlib.figure.Figure:
+    """A panel per degree distribution, and one for the triads."""
+    families = list(table.index.unique("family"))
+    figure, grid = style.subplots(len(families), 1, (7.2, 1.9))
+    for axes, family in zip(grid.flat, families, strict=True):
+        rows = table.loc[family]
+        x, thick = np.arange(len(rows)), min(12.0, 300 / len(rows))
+        inside = rows["observed"].between(rows["lower"], rows["upper"]).to_numpy()
+        dot: dict[str, Any] = {"linestyle": "", "markersize": np.clip(thick / 2, 2, 4.5)}
+        handles = [
+            axes.vlines(x, rows["lower"], rows["upper"], color="#A9D3EE", lw=thick),
+            *axes.plot(x, rows["expected"], "_", color=style.COLOURS[0], markersize=thick),
+            *axes.plot(x[inside], rows["observed"][inside], marker="o", color="black", **dot),
+            *axes.plot(
+                x[~inside], rows["observed"][~inside], marker="D", color=style.COLOURS[1], **dot
+            ),
+        ]
+        step = -(-len(rows) // 20)
+        axes.set_xticks(x[::step], rows.index.str.replace(r"^\D+", "", regex=True)[::step])
+        axes.set(xlabel=family.capitalize(), xlim=(-0.6, len(rows) - 0.4), ylabel="Nodes")
+        axes.grid(axis="y")
+    axes.set_ylabel("Triads")
+    if rows["upper"].max() > 1000:  # empty triads would dwarf the rest
+        axes.set_yscale("symlog", linthresh=10)
+        axes.set_ylim(bottom=-1)
+    style.legend(figure, handles, [f"≥ {100 * level:g}%", "mean", "observed", "outside"])
+    style.footnote(figure, f"Totals over the networks. {method}")
+    return figure
+
+
+@style.styled
 def empirical_bias(results: Results) -> matplotlib.figure.Figure:
     # Every method has the same estimates, and differs only in its intervals.
     rows = results.by_cell.estimates_by_dataset.drop_duplicates(["cell", "replicate", "parameter"])

@@ -6,33 +6,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from methodsim.ergm.inference.estimation import Likelihood
+from methodsim.ergm.inference.offsets import given_offsets, likelihood_of, with_offsets
 from methodsim.ergm.results import Fit
-from methodsim.ergm.space.sample_space import space_of
 from methodsim.ergm.terms.model import model_of
 from methodsim.ergm.terms.sample import as_sample
 
 
-def fit(networks: Any, terms: str, attributes: Any = None, directed: bool | None = None) -> Fit:
+def fit(
+    networks: Any,
+    terms: str,
+    attributes: Any = None,
+    directed: bool | None = None,
+    *,
+    covariates: Any = None,
+    offsets: Any = None,
+) -> Fit:
     """The exact MLE for independent networks that share their parameters.
 
-    `networks` is an adjacency matrix, a labelled frame or an igraph graph, or a list or dict of
-    them, of any sizes. `terms` is in ergm's syntax. `attributes` holds, for each network, a frame
-    or a dict with a value per node; graphs bring their own. Matrices are directed unless
-    `directed` is False.
+    Args:
+        networks: An adjacency matrix, a labelled frame or an igraph graph, or a list or dict of
+            them, of any sizes. Or a `Sample`, from `waves` or from `Fit.simulate`.
+        terms: The model, in ergm's syntax.
+        attributes: For each network, a frame or a dict with a value per node. Graphs bring their
+            own.
+        directed: Matrices are directed unless this is False.
+        covariates: For `edgecov`, a dict from each covariate's name to its matrices, which are
+            given as `networks` is. A single matrix serves every network.
+        offsets: The coefficients of the terms inside `offset()`, in order or by their labels.
+            An infinite one forbids all graphs but those at that end of its statistic.
+
+    Returns:
+        The estimates, with a warning if some are not finite.
     """
-    sample = as_sample(networks, attributes, directed)
+    sample = as_sample(networks, attributes, directed, covariates)
     model = model_of(terms, sample)
-    space = space_of(model)  # first: it refuses at once what would take long to count
-    likelihood = Likelihood(space, model.statistics(sample.stacks))
-    likelihood.check_identified(model.labels)
-    params, cov, llf = likelihood.maximum() or likelihood.supremum()
+    fixed = given_offsets(model, offsets)
+    likelihood, constant = likelihood_of(model, sample, fixed)
     index = pd.Index(model.labels, name="term")
+    likelihood.check_identified([label for label in model.labels if label not in fixed])
+    found = likelihood.maximum() or likelihood.supremum()
+    params, cov = with_offsets(model.labels, fixed, found)
     result = Fit(
         pd.Series(params, index, name="estimate"),
         pd.Series(np.sqrt(cov.diagonal()), index, name="se"),
-        llf,
-        bool(np.isfinite(params).all()),
+        found.llf + constant,
+        bool(np.isfinite(found.params).all()),
         cov,
         model,
         sample,
@@ -43,10 +61,15 @@ def fit(networks: Any, terms: str, attributes: Any = None, directed: bool | None
 
 
 def statistics(
-    networks: Any, terms: str, attributes: Any = None, directed: bool | None = None
+    networks: Any,
+    terms: str,
+    attributes: Any = None,
+    directed: bool | None = None,
+    *,
+    covariates: Any = None,
 ) -> pd.DataFrame:
     """A row per network, of any size, and a column per statistic. Arguments as for `fit`."""
-    sample = as_sample(networks, attributes, directed)
+    sample = as_sample(networks, attributes, directed, covariates)
     model = model_of(terms, sample)
     index = pd.Index(sample.labels, name="network", tupleize_cols=False)
     return pd.DataFrame(model.statistics(sample.stacks), index, model.labels)

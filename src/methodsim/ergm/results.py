@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
-from methodsim.core.arguments import check_share
-from methodsim.core.errors import listing
+from methodsim.core.arguments import Seed, check_choice
+from methodsim.core.errors import FitError, InputError, listing
+from methodsim.ergm.simulation import samples_like
 from methodsim.ergm.space import graphs
 from methodsim.ergm.terms.model import Model
 from methodsim.ergm.terms.sample import Sample
 from methodsim.reporting.text import plain
+from methodsim.stats.coefficients import coefficient_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +25,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit:
-    """Without a finite MLE, divergent `params` are ±∞ with no `bse`, and `llf` is the supremum."""
+    """Without a finite MLE, divergent `params` are ±∞ with no `bse`, and `llf` is the supremum.
+
+    As in R, `params` includes the offsets. They have no `bse`.
+    """
 
     params: pd.Series
     bse: pd.Series
@@ -35,29 +40,49 @@ class Fit:
 
     @property
     def nobs(self) -> int:
-        """The number of possible ties."""
-        return sum(graphs.n_ties(size, self.sample.directed) for size in self.sample.sizes.tolist())
+        """The number of possible ties, less those that an infinite offset decides."""
+        terms, count = self.model.terms, 0
+        decisive = [t.offset and t.scope == "tie" for t in terms] & np.isinf(self.params.to_numpy())
+        for group in self.model.groups:
+            count += len(group.members) * graphs.n_ties(group.size, self.sample.directed)
+            if decisive.any():
+                pairs = np.tri(group.size, k=-1, dtype=bool)
+                i, j = np.nonzero(pairs | pairs.T if self.sample.directed else pairs)
+                weights = group.weights(terms, np.arange(len(group.members))[:, None], i, j)
+                count -= int(weights[..., decisive].any(axis=-1).sum())
+        return count
+
+    @property
+    def offsets(self) -> pd.Series:
+        """The coefficients that were given."""
+        return self.params[[term.offset for term in self.model.terms]]
+
+    @property
+    def n_estimated(self) -> int:
+        """The number of coefficients, without the offsets."""
+        return sum(not term.offset for term in self.model.terms)
 
     @property
     def aic(self) -> float:
-        return 2 * len(self.params) - 2 * self.llf
+        return 2 * self.n_estimated - 2 * self.llf
 
     @property
     def bic(self) -> float:
-        return len(self.params) * float(np.log(self.nobs)) - 2 * self.llf
+        return self.n_estimated * float(np.log(self.nobs)) - 2 * self.llf
 
     @property
     def tvalues(self) -> pd.Series:
-        return (self.params / self.bse).rename("z")
+        return self.table()["z"]
 
     @property
     def pvalues(self) -> pd.Series:
-        return (2 * ndtr(-self.tvalues.abs())).rename("p")
+        return self.table()["p"]
 
     @property
     def divergent(self) -> list[str]:
         """The terms without a finite estimate."""
-        return self.params.index[~np.isfinite(self.params)].tolist()
+        estimates = self.params.drop(self.offsets.index)
+        return estimates.index[~np.isfinite(estimates)].tolist()
 
     @property
     def caveat(self) -> str:
@@ -68,7 +93,7 @@ class Fit:
         fates = [f"{x} {ends.get(self.params[x], 'is undetermined')}" for x in self.divergent]
         rest = (
             "No finite estimate exists."
-            if len(fates) == len(self.params)
+            if len(fates) == self.n_estimated
             else "The other estimates are their limits."
         )
         return (
@@ -81,11 +106,33 @@ class Fit:
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals."""
-        return _wald(self.params, self.bse, alpha)
+        return self.table(alpha)[["lower", "upper"]]
 
     def table(self, alpha: float = 0.05) -> pd.DataFrame:
-        columns = [self.params, self.bse, self.conf_int(alpha), self.tvalues, self.pvalues]
-        return pd.concat(columns, axis=1)
+        table = coefficient_table(self.params, self.bse, alpha=alpha)
+        return table[["estimate", "se", "lower", "upper", "z", "p"]]
+
+    def simulate(self, n: int = 1, seed: Seed = None, params: Any = None) -> list[Sample]:
+        """New samples of networks on the same nodes, with the same attributes and covariates.
+
+        In waves, each network is drawn given the observed wave before it.
+
+        Args:
+            n: The number of samples. They are exact and independent draws.
+            seed: For the random numbers.
+            params: In the order of the terms, or by label. Those that a dict leaves out, and by
+                default all, are the fitted ones.
+
+        Returns:
+            Samples that `ergm.fit` and `ergm.statistics` take as they are. Each has its
+            `networks` as labelled frames, and its `matrices` as arrays.
+        """
+        if params is None or isinstance(params, Mapping | pd.Series):
+            given = {} if params is None else dict(params)
+            if lacking := [label for label in self.divergent if label not in given]:
+                raise FitError(f"there is no finite estimate of {listing(lacking)}; give `params`.")
+            params = dict(self.params) | given
+        return samples_like(self.sample, self.model, params, n, seed)
 
     def summary(self) -> str:
         measures = f"log-likelihood {self.llf:.3f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
@@ -105,7 +152,9 @@ class Fit:
         sizes = Counter(self.sample.sizes.tolist())
         each = listing(f"{count} of {size} nodes" for size, count in sorted(sizes.items()))
         kind = "directed" if self.sample.directed else "undirected"
-        return f"{sizes.total():,} {kind} network{'s' * (sizes.total() > 1)} ({each})"
+        plural = "s" if sizes.total() > 1 else ""
+        given = ", each given the wave before" if self.sample.before else ""
+        return f"{sizes.total():,} {kind} network{plural} ({each}){given}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,14 +175,15 @@ class Bootstrap:
 
     @property
     def bse(self) -> pd.Series:
-        return self.estimates.std().rename("se")
+        return self.estimates.std().reindex(self.params.index).rename("se")
 
     def cov_params(self) -> pd.DataFrame:
         return self.estimates.cov()
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """The MLE ± z bootstrap standard errors."""
-        return _wald(self.params, self.bse * np.nan if self.withheld else self.bse, alpha)
+        bse = self.bse * np.nan if self.withheld else self.bse
+        return coefficient_table(self.params, bse, alpha=alpha)[["lower", "upper"]]
 
     def table(self, alpha: float = 0.05) -> pd.DataFrame:
         return pd.concat([self.params, self.bse, self.conf_int(alpha)], axis=1)
@@ -158,10 +208,24 @@ class GoodnessOfFit:
     """`table` has a row per statistic and network: the observed value beside its distribution.
 
     From `lower` to `upper` lies at least `level` of it, and `inside` says if the observed does.
+
+    `structure` has a row per degree and type of triad: its `observed` total over the networks,
+    the total's mean (`expected`) and band, and its two-sided `p`. It is empty if it was left out.
+    It is exact unless `draws` says how many times the larger networks were simulated.
     """
 
     table: pd.DataFrame
     level: float
+    structure: pd.DataFrame
+    draws: int
+    further: bool  # whether terms were asked for besides the model's own
+
+    @property
+    def method(self) -> str:
+        """How the distributions in `structure` were found."""
+        if self.draws:
+            return f"From {self.draws:,} independent draws at the MLE, or exact in small networks."
+        return "Exact distributions at the MLE."
 
     def by_statistic(self) -> pd.DataFrame:
         """Totals over the networks, and how many of those lie outside their band."""
@@ -172,12 +236,23 @@ class GoodnessOfFit:
 
     def summary(self) -> str:
         title = f"Exact goodness of fit, with bands of at least {100 * self.level:g}%"
-        return f"{title}\n{plain(self.by_statistic())}"
+        parts = [f"{title}\n{plain(self.by_statistic())}"]
+        if len(self.structure):
+            totals = plain(self.structure.droplevel("family"))
+            parts.insert(0, f"Degrees and triads, over all networks. {self.method}\n{totals}")
+        return "\n\n".join(parts)
 
-    def plot(self) -> Figure:
+    def plot(self, kind: str | None = None) -> Figure:
+        """The `structure`, or each network's `statistics`; those if further terms were given."""
         from methodsim.ergm import figures
 
-        return figures.goodness(self.table, self.level)
+        kind = kind or ("statistics" if self.further or self.structure.empty else "structure")
+        check_choice("figure", kind, ["structure", "statistics"])
+        if kind == "statistics":
+            return figures.goodness(self.table, self.level)
+        if self.structure.empty:
+            raise InputError("degrees and triads were left out of this goodness of fit.")
+        return figures.structure(self.structure, self.level, self.method)
 
     def __repr__(self) -> str:
         inside = self.table["inside"]
@@ -214,14 +289,10 @@ class Comparison:
         return f"<ergm.Comparison of {listing(self.measures.index)}>"
 
 
-def _wald(params: pd.Series, bse: pd.Series, alpha: float) -> pd.DataFrame:
-    check_share("alpha", alpha)
-    margin = ndtri(1 - alpha / 2) * bse
-    return pd.DataFrame({"lower": params - margin, "upper": params + margin})
-
-
 def _with_se(estimate: float, se: float) -> str:
     if not np.isfinite(estimate):
         return {np.inf: "+∞", -np.inf: "−∞"}.get(estimate, "undetermined")
+    if np.isnan(se):
+        return f"{estimate:z.3f} (fixed)"
     form = "z.3f" if se >= 0.005 else ".3g"
     return f"{estimate:{form}} ({se:{form}})"

@@ -8,12 +8,12 @@ from pydantic import Field, model_validator
 
 from methodsim.core.errors import InputError, suggest
 from methodsim.core.settings import Settings
-from methodsim.ergm.simulation import in_order
 from methodsim.ergm.space.graphs import n_ties
 from methodsim.ergm.space.sample_space import MAX_GRID_TIES, check_sizes
-from methodsim.ergm.terms.definitions import Term, dependent
 from methodsim.ergm.terms.formula import parse
 from methodsim.ergm.terms.model import Model, with_levels
+from methodsim.ergm.terms.parameters import in_order
+from methodsim.ergm.terms.term import Term, dependent
 
 MAX_CELLS = 10_000_000  # of a replicate's adjacency matrices, on average
 Size = Annotated[int, Field(ge=2)]
@@ -108,7 +108,9 @@ class Scenario(Settings):
         check_sizes(self.statistics, list(self.sizes))
         size = max((n for n in self.sizes if dependent(self.statistics, n)), default=0)
         for term in self.statistics if n_ties(size, self.directed) > MAX_GRID_TIES else ():
-            own = self.attributes[term.argument] if term.definition.takes == "number" else None
+            own = (
+                self.attributes[str(term.attribute)] if term.definition.takes == "number" else None
+            )
             if own and (own.uniform or own.normal) and term.multiplier(size):
                 raise ValueError(
                     f"at {size} nodes, {term.label} needs an attribute with few values"
@@ -119,16 +121,18 @@ class Scenario(Settings):
     def statistics(self) -> tuple[Term, ...]:
         """Factors have their declared levels, whether or not a replicate draws them all."""
         terms = parse(self.terms, self.directed)
-        for term in (term for term in terms if term.scope == "tie"):
-            name, takes = term.argument, term.definition.takes
-            asker = f"the term {term.name}({name!r}) needs the attribute {name!r}"
+        if other := [term.label for term in terms if term.offset or term.covariate]:
+            raise InputError(f"a scenario has no offsets, covariates or waves, as in {other[0]}.")
+        for term in (term for term in terms if term.attribute):
+            name, takes = str(term.attribute), term.definition.takes
+            asker = f"{term.asker} needs the attribute {name!r}"
             if name not in self.attributes:
                 raise InputError(f"{asker}. {suggest(name, self.attributes)}")
             if term.levels is not None and not self.attributes[name].levels:
                 raise InputError(f"{asker} to have `levels`.")
             if takes == "number" and self.attributes[name].names.dtype.kind != "f":
                 raise InputError(f"{asker} as a number.")
-        return with_levels(terms, lambda term: self.attributes[term.argument].names)
+        return with_levels(terms, lambda term: self.attributes[str(term.attribute)].names)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -140,7 +144,7 @@ class Scenario(Settings):
         return in_order(self.parameters, self.labels)
 
     def model(self, sizes: np.ndarray, attributes: dict[str, np.ndarray]) -> Model:
-        return Model.of(self.statistics, sizes, lambda term: attributes[term.argument])
+        return Model.of(self.statistics, sizes, lambda term: attributes[str(term.attribute)])
 
 
 # From Vega Yon and de la Haye (2019).

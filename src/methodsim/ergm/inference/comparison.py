@@ -11,20 +11,22 @@ from scipy.special import chdtrc
 
 from methodsim.core.errors import InputError, listing
 from methodsim.ergm.inference.estimation import Likelihood
+from methodsim.ergm.inference.offsets import OffsetSpace
 from methodsim.ergm.results import Comparison, Fit
 from methodsim.ergm.space.sample_space import space_of
-from methodsim.ergm.terms.model import Model
 from methodsim.stats.likelihood_ratio import LRTest
 
 
 def lr_test(a: Fit, b: Fit) -> LRTest:
     """Test the smaller of two nested fits to the same networks against the larger."""
-    small, large = sorted((a, b), key=lambda fit: len(fit.params))
+    small, large = sorted((a, b), key=lambda fit: fit.n_estimated)
     if not _same_networks(small, large):
         raise InputError("a likelihood-ratio test needs two fits to the same networks.")
-    if len(small.params) == len(large.params):
+    if small.n_estimated == large.n_estimated:
         raise InputError("the fits have equally many terms, so neither is nested in the other.")
-    if (extra := _extra_terms(small, large)) and not _spans(large.model, small.model, extra):
+    if unshared := _unshared_offsets(small, large):
+        raise InputError(f"the fits are not nested: they differ in {listing(unshared)}.")
+    if (extra := _extra_terms(small, large)) and not _spans(large, small, extra):
         names = listing(small.params.index[extra])
         raise InputError(f"the fits are not nested: the larger one lacks {names}.")
     if not large.mle_exists:
@@ -33,7 +35,7 @@ def lr_test(a: Fit, b: Fit) -> LRTest:
             "the supremum, and its χ² p-value is only a rough guide.",
             stacklevel=2,
         )
-    statistic, df = max(2 * (large.llf - small.llf), 0.0), len(large.params) - len(small.params)
+    statistic, df = max(2 * (large.llf - small.llf), 0.0), large.n_estimated - small.n_estimated
     return LRTest(statistic, df, float(chdtrc(df, statistic)), f"χ²({df})")
 
 
@@ -46,7 +48,7 @@ def compare(fits: Mapping[str, Fit], alpha: float = 0.05) -> Comparison:
     )
     measures = pd.DataFrame(
         [
-            (len(fit.sample.sizes), len(fit.params), fit.llf, fit.aic, fit.bic, fit.mle_exists)
+            (len(fit.sample.sizes), fit.n_estimated, fit.llf, fit.aic, fit.bic, fit.mle_exists)
             for fit in fits.values()
         ],
         pd.Index(list(fits), name="model"),
@@ -55,9 +57,10 @@ def compare(fits: Mapping[str, Fit], alpha: float = 0.05) -> Comparison:
     tests = [
         (a, b, *astuple(lr_test(small, large))[:3])
         for (a, small), (b, large) in permutations(fits.items(), 2)
-        if len(small.params) < len(large.params)
+        if small.n_estimated < large.n_estimated
         and _same_networks(small, large)
         and not _extra_terms(small, large)
+        and not _unshared_offsets(small, large)
     ]
     columns = ["smaller", "larger", "chisq", "df", "p"]
     return Comparison(coefficients, measures, pd.DataFrame(tests, columns=columns), alpha)
@@ -73,13 +76,27 @@ def _same_networks(a: Fit, b: Fit) -> bool:
 
 def _extra_terms(small: Fit, large: Fit) -> list[int]:
     """The positions of the terms of `small` that `large` lacks, or has on other attributes."""
-    known = dict(zip(large.model.terms, large.model.values.T, strict=True))
-    own = enumerate(zip(small.model.terms, small.model.values.T, strict=True))
-    return [j for j, (term, values) in own if not np.array_equal(values, known.get(term, []))]
+    return [j for j in range(len(small.params)) if large.model.find(small.model, j) is None]
 
 
-def _spans(large: Model, small: Model, extra: list[int]) -> bool:
+def _unshared_offsets(small: Fit, large: Fit) -> list[str]:
+    """The offsets that keep `small` from being a point inside the parameter space of `large`."""
+    unshared = []
+    for one, other in (large, small), (small, large):
+        for j, term in enumerate(one.model.terms):
+            value = one.params.iloc[j]
+            if term.offset and (one is large or np.isinf(value)):
+                at = other.model.find(one.model, j)
+                fixed = at is None or other.model.terms[at].offset
+                if not fixed or value != (0 if at is None else other.params.iloc[at]):
+                    unshared.append(term.label)
+    return list(dict.fromkeys(unshared))
+
+
+def _spans(large: Fit, small: Fit, extra: list[int]) -> bool:
     """Whether those terms follow from the larger model's, as triangle does from its two kinds."""
-    both = large.extended(small, extra)
-    likelihood = Likelihood(space_of(both), np.zeros((len(both.sizes), len(both.terms))))
+    both = large.model.extended(small.model, extra)
+    offsets = np.append([term.offset for term in large.model.terms], [False] * len(extra))
+    space = OffsetSpace.of(space_of(both), np.where(offsets, 0, np.nan))
+    likelihood = Likelihood(space, np.zeros((len(both.sizes), len(space.spans))))
     return likelihood.flat_directions().shape[1] == len(extra)

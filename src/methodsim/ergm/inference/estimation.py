@@ -50,9 +50,8 @@ class Likelihood:
         self.total = self.frequencies @ observed
         self.weights = space.weights(self.frequencies[None])
         self.n_blocks = sum(float(weights.sum()) for weights in self.weights)
-        zero = np.zeros((1, len(self.total)))
         # With all graphs equally likely, the mean is inside and only constants have no variance.
-        _, (self.centre,), (self.spread,) = space.moments(self.weights, zero, np.zeros(1, int))
+        _, (self.centre,), (self.spread,) = space.uniform_moments(self.weights)
         self.metric = self.spread / self.n_blocks
         deviations = np.sqrt(abs(self.spread.diagonal()))
         self.scale = np.where(deviations > 1e-7 * space.spans, deviations, np.inf)

@@ -7,32 +7,46 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from methodsim.core.arguments import check_share
+from methodsim.core.arguments import Seed, check_share
 from methodsim.core.errors import FitError, listing
+from methodsim.ergm.inference.structure import degrees_and_triads
 from methodsim.ergm.results import Fit, GoodnessOfFit
 from methodsim.ergm.space.enumeration import whole_numbers
 from methodsim.ergm.space.sample_space import Share, space_of
 from methodsim.ergm.space.supports import Distribution, Table, relative
 from methodsim.ergm.terms.model import Model, model_of
+from methodsim.ergm.terms.parameters import as_theta
 
 COLUMNS = ["minimum", "lower", "mean", "upper", "maximum"]
 MAX_VALUES = 2**22  # of a sum over dyads; past it there is no band
 MAX_WORK = 2**26  # likewise, for the sums tried on the way
 
 
-def gof(fit: Fit, terms: str | None = None, level: float = 0.9) -> GoodnessOfFit:
-    """Each network's statistics beside their distributions at the MLE.
+def gof(
+    fit: Fit,
+    terms: str | None = None,
+    level: float = 0.9,
+    *,
+    structure: bool = True,
+    seed: Seed = 0,
+) -> GoodnessOfFit:
+    """The networks' degrees, triads and statistics beside their distributions at the MLE.
 
-    They are the model's own, and any further `terms`, such as "idegree(0:3) + ttriple".
+    Args:
+        fit: With a finite MLE.
+        terms: To check in each network besides the model's own, such as "isolates + ttriple".
+        level: The least probability of each band.
+        structure: Whether to check the degrees and the triads.
+        seed: For their simulation in networks of over 5 directed or 7 undirected nodes.
     """
     check_share("level", level)
     if not fit.mle_exists:
         raise FitError(f"goodness of fit needs a finite estimate of {listing(fit.divergent)}.")
-    theta, models = fit.params.to_numpy(), [fit.model]
+    theta, models = as_theta(fit.model, fit.params), [fit.model]
     if terms:
         # One at a time, since together their tables could be far larger.
         further = model_of(terms, fit.sample)
-        new = [j for j, term in enumerate(further.terms) if term not in fit.model.terms]
+        new = [j for j in range(len(further.terms)) if fit.model.find(further, j) is None]
         models += [fit.model.extended(further, [j]) for j in new]
     tables = {}
     for model in models:
@@ -46,7 +60,11 @@ def gof(fit: Fit, terms: str | None = None, level: float = 0.9) -> GoodnessOfFit
             f"Some networks have no band for {listing(partial)}: it takes too many values there.",
             stacklevel=2,
         )
-    return GoodnessOfFit(pd.concat(tables, names=["statistic"]), level)
+    totals, draws = pd.DataFrame(), 0
+    if structure:
+        totals, draws = degrees_and_triads(fit, theta, level, np.random.default_rng(seed))
+    table = pd.concat(tables, names=["statistic"])
+    return GoodnessOfFit(table, level, totals, draws, bool(terms))
 
 
 def _table(fit: Fit, observed: np.ndarray, band: np.ndarray) -> pd.DataFrame:

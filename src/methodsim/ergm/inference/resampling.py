@@ -8,8 +8,8 @@ import pandas as pd
 from methodsim.core.arguments import Seed, whole_number
 from methodsim.core.errors import FitError, InputError, listing
 from methodsim.ergm.inference.estimation import Likelihood
+from methodsim.ergm.inference.offsets import likelihood_of
 from methodsim.ergm.results import Bootstrap, Fit
-from methodsim.ergm.space.sample_space import space_of
 
 MAX_RESAMPLES = 1_000_000
 MOST_LOST = 0.2  # the share of resamples without a finite MLE, above which intervals mislead
@@ -17,16 +17,18 @@ NUMBERS_AT_ONCE = 2**22
 
 
 def bootstrap(fit: Fit, n: int = 1000, seed: Seed = None) -> Bootstrap:
-    """Refit to `n` resamples of the networks, each drawn with its attributes."""
+    """Refit to `n` resamples of the networks, each drawn with its attributes and its waves."""
     n = whole_number("n", n, 2, MAX_RESAMPLES)
-    if len(fit.sample.sizes) < 2:
+    panels = fit.sample.panels
+    if len(fit.sample.sizes) < 2 or (panels is not None and not panels.any()):
         raise InputError("the bootstrap resamples whole networks, so it needs two or more.")
     if not fit.mle_exists:
         raise FitError(
             f"there is no finite estimate of {listing(fit.divergent)}, so no resample has one."
         )
-    likelihood = Likelihood(space_of(fit.model), fit.model.statistics(fit.sample.stacks))
-    estimates = resample(likelihood, fit.params.to_numpy(), n, np.random.default_rng(seed))
+    likelihood = likelihood_of(fit.model, fit.sample, dict(fit.offsets))[0]
+    params = fit.params.drop(fit.offsets.index)
+    estimates = resample(likelihood, params.to_numpy(), n, np.random.default_rng(seed), panels)
     if len(estimates) < 2:
         raise FitError(f"{len(estimates)} of {n:,} resamples have a finite MLE; two are needed.")
     withheld = ""
@@ -37,14 +39,21 @@ def bootstrap(fit: Fit, n: int = 1000, seed: Seed = None) -> Bootstrap:
             "too small and 95% intervals cover as little as 76%."
         )
         warnings.warn(withheld, stacklevel=2)
-    return Bootstrap(fit.params, pd.DataFrame(estimates, columns=fit.params.index), n, withheld)
+    return Bootstrap(fit.params, pd.DataFrame(estimates, columns=params.index), n, withheld)
 
 
 def resample(
-    likelihood: Likelihood, params: np.ndarray, n: int, rng: np.random.Generator
+    likelihood: Likelihood,
+    params: np.ndarray,
+    n: int,
+    rng: np.random.Generator,
+    panels: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The estimates of those among `n` resamples that have a finite MLE."""
-    networks = len(likelihood.observed)
+    """The estimates of those among `n` resamples that have a finite MLE.
+
+    `panels` numbers the networks from 0; those with one number are drawn together.
+    """
+    networks = len(likelihood.observed) if panels is None else int(panels.max()) + 1
     entries = sum(len(share.owners) for share in likelihood.space.shares)
     step, pieces = max(NUMBERS_AT_ONCE // (entries + len(params) ** 2), 1), []
     for start in range(0, n, step):
@@ -53,6 +62,8 @@ def resample(
             rng.integers(networks, size=(count, networks)) + networks * np.arange(count)[:, None]
         )
         frequencies = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        if panels is not None:
+            frequencies = frequencies.take(panels, axis=1)
         pieces.append(likelihood.refit(frequencies.astype(float), params))
     estimates = np.concatenate(pieces)
     return estimates[~np.isnan(estimates[:, 0])]

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from methodsim.ergm.space import graphs, kernels
-from methodsim.ergm.terms.definitions import Scope, Term, structural
+from methodsim.ergm.terms.definitions import Scope
+from methodsim.ergm.terms.term import Term, parts, structural
 
 GRAPHS_AT_ONCE = 2**15
 SPAN = {"dyad": 2, "triad": 3}  # the nodes that a part involves; all, in other scopes
@@ -22,6 +23,7 @@ SPAN = {"dyad": 2, "triad": 3}  # the nodes that a part involves; all, in other 
 class Part(NamedTuple):
     """One place in the graph where a scope's table applies."""
 
+    nodes: np.ndarray  # in the order in which the table sees them
     ties: np.ndarray  # the graph's bits that make up the table's index
     core_bits: tuple[int, ...]
     lookup: np.ndarray  # positions in the table, by those bits and the last node's (if it has any)
@@ -45,7 +47,7 @@ class Walk(NamedTuple):
 
 
 def key_walk(terms: Sequence[Term], size: int, weights: np.ndarray) -> Walk:
-    """Sums that are equal for graphs with equal statistics; `weights` is (ties, terms).
+    """Sums that are equal for graphs with equal statistics; `weights` is (size, size, terms).
 
     Each statistic, as a whole number, gets a random odd multiplier modulo 2⁶⁴. Two of a million
     distinct rows share a key with a probability of about 10⁻⁸.
@@ -71,7 +73,7 @@ def whole_numbers(values: np.ndarray) -> np.ndarray:
     if top > 1e9 or (abs(scaled - np.rint(scaled)) > 1e-12 * abs(scaled)).any():
         scaled = values * (2.0**40 / top)
     whole = np.rint(scaled).astype(np.int64)
-    return whole // max(np.gcd.reduce(whole), 1)
+    return whole // max(np.gcd.reduce(whole.ravel()), 1)
 
 
 def tabulate(
@@ -79,17 +81,21 @@ def tabulate(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """The distinct rows of statistics, and how many graphs have each; None if they are too many."""
     directed = terms[0].directed
-    walk = key_walk(terms, size, pattern.weights)
+    walk = key_walk(terms, size, pattern.square)
     found = _tally(walk, *graphs.cores(pattern, directed), most_rows)
     if found is None:
         return None
-    return statistics_of(found[:, 2], terms, size, pattern.weights), found[:, 1]
+    return statistics_of(found[:, 2], terms, size, pattern.square), found[:, 1]
+
+
+def classes(terms: tuple[Term, ...], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of structural `terms`, and by each graph's code, its row's position."""
+    return _classes(terms, len(weights), weights.tobytes())
 
 
 @lru_cache(maxsize=8)
-def classes(terms: tuple[Term, ...], size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct rows of structural `terms`, and by each graph's code, its row's position."""
-    weights = np.zeros((graphs.n_ties(size, terms[0].directed), len(terms)))
+def _classes(terms: tuple[Term, ...], size: int, buffer: bytes) -> tuple[np.ndarray, np.ndarray]:
+    weights = np.frombuffer(buffer).reshape(size, size, -1)
     walk = key_walk(terms, size, weights)
     cores = np.arange(1 << walk.core_bits)
     found = _tally(walk, cores, np.ones_like(cores), len(cores) * walk.width)
@@ -103,11 +109,12 @@ def statistics_of(
     codes: np.ndarray, terms: Sequence[Term], size: int, weights: np.ndarray
 ) -> np.ndarray:
     rows = np.empty((len(codes), len(terms)))
+    by_tie = weights[graphs.ends(size, terms[0].directed)] * [t.scope == "tie" for t in terms]
     for start in range(0, len(codes), 4096):
         piece = codes[start : start + 4096]
         y = graphs.adjacency(piece, size, terms[0].directed)
         rows[start : start + 4096] = (
-            structural(terms, y) + graphs.bits(piece, len(weights)) @ weights
+            structural(terms, y, weights) + graphs.bits(piece, len(by_tie)) @ by_tie
         )
     return rows
 
@@ -133,20 +140,30 @@ def _multipliers(count: int) -> np.ndarray:
 
 
 def _tables(terms: Sequence[Term], size: int, weights: np.ndarray) -> list[np.ndarray]:
-    """For each term its weight on each tie, or its local part in each state of that part's ties."""
-    return [
-        weights[:, j] if term.scope == "tie" else term.multiplier(size) * _local_table(term, size)
-        for j, term in enumerate(terms)
-    ]
+    """For each term its weight on each tie, or its local part in each state of that part's ties.
+
+    A term with a `grouping` has a row of those for each part.
+    """
+    tables = []
+    for j, term in enumerate(terms):
+        own = weights[..., j]
+        if term.scope == "tie":
+            tables.append(own[graphs.ends(size, term.directed)])
+        elif size < 2 + (term.scope == "triad"):
+            tables.append(np.zeros(1))
+        elif term.grouping:
+            places = (np.ix_(p.nodes, p.nodes) for p in _parts(term.scope, size, term.directed))
+            tables.append(np.array([_local_table(term, size, own[place]) for place in places]))
+        else:
+            tables.append(term.multiplier(size) * _local_table(term, size))
+    return tables
 
 
-def _local_table(term: Term, size: int) -> np.ndarray:
-    if size < 2 + (term.scope == "triad"):
-        return np.zeros(1)
+def _local_table(term: Term, size: int, weights: np.ndarray | None = None) -> np.ndarray:
     n, ties = SPAN.get(term.scope, size), _local_ties(term.scope, size, term.directed)
     codes = graphs.bits(np.arange(1 << len(ties)), len(ties)) @ (1 << ties)
-    parts = term.function(graphs.adjacency(codes, n, term.directed), term.argument)
-    return parts if parts.ndim == 1 else parts[:, 0]
+    found = parts(term, graphs.adjacency(codes, n, term.directed), weights)
+    return found if found.ndim == 1 else found[:, 0]
 
 
 def _local_ties(scope: Scope, size: int, directed: bool) -> np.ndarray:
@@ -165,7 +182,7 @@ def _parts(scope: Scope, size: int, directed: bool) -> list[Part]:
     senders, receivers = (end[local] for end in graphs.ends(SPAN.get(scope, size), directed))
     core_bits = graphs.n_ties(size - 1, directed)
     choose = permutations if scope == "partners" and directed else combinations
-    parts = []
+    found = []
     for head in choose(range(size), {"node": 1, "triad": 3}.get(scope, 2)):
         nodes = np.array([*head, *(node for node in range(size) if node not in head)])
         ties = graphs.bit_of(size, directed)[nodes[senders], nodes[receivers]]
@@ -176,8 +193,9 @@ def _parts(scope: Scope, size: int, directed: bool) -> list[Part]:
             graphs.bits(np.arange(width), 32)[:, ties[~in_core] - core_bits] @ places[~in_core]
         )
         lookup = (by_core[:, None] + by_last).astype(np.int16)
-        parts.append(Part(ties, tuple(ties[in_core].tolist()), lookup))
-    return parts
+        own = nodes[: SPAN.get(scope, size)]
+        found.append(Part(own, ties, tuple(ties[in_core].tolist()), lookup))
+    return found
 
 
 def _walk(terms: Sequence[Term], size: int, tables: list[np.ndarray]) -> Walk:
@@ -191,8 +209,10 @@ def _walk(terms: Sequence[Term], size: int, tables: list[np.ndarray]) -> Walk:
     # Parts that read the same bits of the core become one, as the last node's dyads do.
     merged: dict[tuple[tuple[int, ...], int], np.ndarray] = {((), 1): np.zeros((1, 1), np.int64)}
     for scope, table in by_scope.items():
-        for part in _parts(scope, size, directed) if size > 1 else ():
-            own = table + states @ by_tie[part.ties] if scope == "dyad" else table
+        for p, part in enumerate(_parts(scope, size, directed) if size > 1 else ()):
+            own = table[p] if table.ndim == 2 else table
+            if scope == "dyad":
+                own = own + states @ by_tie[part.ties]
             key = part.core_bits, part.lookup.shape[1]
             merged[key] = merged.get(key, 0) + own[part.lookup]
     layout, start = np.zeros((len(merged), 3 + core_bits), np.int64), 0

@@ -18,6 +18,7 @@ class Pattern(NamedTuple):
     order: np.ndarray  # the node at each position
     weights: np.ndarray  # (ties, terms)
     symmetries: np.ndarray  # the permutations of positions that change no weight
+    square: np.ndarray  # (size, size, terms): the same weights, with the nodes' on the diagonal
 
 
 def n_ties(size: int, directed: bool) -> int:
@@ -65,7 +66,8 @@ def _pattern(buffer: bytes, size: int, directed: bool) -> Pattern:
     senders, receivers = ends(size, directed)
     kinds = np.unique(weights.reshape(size**2, -1), axis=0, return_inverse=True)[1]
     kinds, orders = kinds.reshape(size, size), _permutations(size)
-    for i, j in zip(senders, receivers, strict=True):
+    nodes = [(i, i) for i in range(size)] if weights.diagonal().any() else []
+    for i, j in [*zip(senders, receivers, strict=True), *nodes]:
         kind = kinds[orders[:, i], orders[:, j]]
         orders = orders[kind == kind.min()]
     # Only symmetries that fix the last node are used, so it is the one that the fewest move.
@@ -74,7 +76,8 @@ def _pattern(buffer: bytes, size: int, directed: bool) -> Pattern:
     order = orders[0]
     symmetries = np.argsort(order).astype(np.int8)[orders]
     symmetries = symmetries[np.lexsort(symmetries.T)]
-    return Pattern(order, weights[order[senders], order[receivers]], symmetries)
+    square = weights[np.ix_(order, order)]
+    return Pattern(order, square[senders, receivers], symmetries, square)
 
 
 def core_symmetries(found: Pattern) -> np.ndarray:

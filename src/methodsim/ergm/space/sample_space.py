@@ -11,8 +11,8 @@ import numpy as np
 from methodsim.core.errors import InputError, listing
 from methodsim.ergm.space import enumeration, graphs
 from methodsim.ergm.space.supports import Grid, Moments, Packed, Table
-from methodsim.ergm.terms.definitions import Term, dependent, structural, tie_weights
 from methodsim.ergm.terms.model import Group, Model
+from methodsim.ergm.terms.term import Term, dependent, pair_weights, structural
 
 MAX_TIES = 30  # 6 directed nodes, or 8 undirected
 MAX_GRID_TIES = 21  # 5 directed nodes, or 7 undirected
@@ -57,6 +57,10 @@ class Space:
             share.support.add_moments(weight, theta, states, sums)
         return sums
 
+    def uniform_moments(self, weights: list[np.ndarray]) -> Moments:
+        """With all graphs equally likely."""
+        return self.moments(weights, np.zeros((1, len(self.spans))), np.zeros(1, int))
+
     def extremes(self, direction: np.ndarray) -> np.ndarray:
         """For each network, the statistics of a graph that goes furthest in `direction`."""
         best = np.zeros((self.n_networks, len(direction)))
@@ -91,15 +95,31 @@ def space_of(model: Model) -> Space:
         kinds = alike(model.terms, group)
         weights = np.array([kind.weights for kind in kinds])
         if _wants_grid(model.terms, group.size, weights):
-            senders, receivers = graphs.ends(group.size, model.directed)
-            grid = Grid(model.terms, group.size, weights[:, senders, receivers])
-            blocks = np.repeat(np.arange(len(kinds)), [len(kind.members) for kind in kinds])
-            owners = group.members[np.concatenate([kind.members for kind in kinds])]
-            shares.append(Share(grid, owners, blocks, np.ones(len(owners))))
+            shares += _grids(model.terms, group, kinds, room)
             continue
         for pattern, members, _ in patterns(kinds, model.directed):
             listed.append((group.size, pattern, group.members[members]))
     return Space([*shares, *_listed(model.terms, listed, room)], len(model.sizes))
+
+
+def _grids(
+    terms: tuple[Term, ...], group: Group, kinds: Sequence["Kind"], room: int
+) -> Iterator[Share]:
+    """One grid, unless attributes enter the terms that make dyads dependent."""
+    senders, receivers = graphs.ends(group.size, terms[0].directed)
+    shared: dict[bytes, list[Kind]] = {}
+    for kind in kinds:
+        shared.setdefault(kind.weights[..., dependent(terms, group.size)].tobytes(), []).append(
+            kind
+        )
+    if (len(shared) - 1) * 8 * 2 ** len(senders) > room:
+        raise _too_many_rows(terms, group.size, f"There are {len(shared)} patterns of attributes. ")
+    for own in shared.values():
+        weights = np.array([kind.weights[senders, receivers] for kind in own])
+        blocks = np.repeat(np.arange(len(own)), [len(kind.members) for kind in own])
+        owners = group.members[np.concatenate([kind.members for kind in own])]
+        grid = Grid(terms, group.size, weights, own[0].weights)
+        yield Share(grid, owners, blocks, np.ones(len(owners)))
 
 
 def check_sizes(terms: Sequence[Term], sizes: Sequence[int]) -> None:
@@ -132,13 +152,18 @@ class Kind(NamedTuple):
 
 
 def alike(terms: Sequence[Term], group: Group) -> list[Kind]:
-    orders = np.lexsort(group.values.transpose(2, 0, 1))
-    values = np.take_along_axis(group.values, orders[..., None], axis=1)
+    # Sorted above all by the terms with a grouping, so that few grids are needed.
+    keys = sorted(range(len(terms)), key=lambda j: terms[j].grouping is not None)
+    orders = np.lexsort(group.read.values.transpose(2, 0, 1)[keys])
+    if group.read.covariates:
+        values = group.squares(terms, np.arange(len(orders)), orders)
+    else:
+        values = np.take_along_axis(group.read.values, orders[..., None], axis=1)
     kinds: dict[bytes, list[int]] = {}
     for member, own in enumerate(values):
         kinds.setdefault(own.tobytes(), []).append(member)
-    x = values[[members[0] for members in kinds.values()]]
-    weights = tie_weights(terms, group.size, x[:, :, None], x[:, None])
+    firsts = np.array([members[0] for members in kinds.values()])
+    weights = group.squares(terms, firsts, orders[firsts])
     return [Kind(w, at, orders[at]) for w, at in zip(weights, kinds.values(), strict=True)]
 
 
@@ -149,27 +174,48 @@ def patterns(
     same: dict[bytes, list[tuple[graphs.Pattern, Kind]]] = {}
     for kind in kinds:
         pattern = graphs.pattern(kind.weights, directed)
-        same.setdefault(pattern.weights.tobytes(), []).append((pattern, kind))
+        same.setdefault(pattern.square.tobytes(), []).append((pattern, kind))
     for pairs in same.values():
         members = np.concatenate([kind.members for _, kind in pairs])
         yield pairs[0][0], members, np.concatenate([kind.orders[:, p.order] for p, kind in pairs])
 
 
-def dyad_rows(terms: tuple[Term, ...], size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(dyads, states, terms) for nodes with values a and b. A state is a graph's code on them."""
-    rows = np.repeat(_dyad_states(terms, size)[None], len(a), axis=0)
-    if any(term.scope == "tie" for term in terms):
-        rows[:, 1::2] += tie_weights(terms, size, a, b)[:, None]
-        rows[:, 2:] += tie_weights(terms, size, b, a)[:, None]
+def dyad_rows(
+    terms: tuple[Term, ...], group: Group, member: np.ndarray, i: np.ndarray, j: np.ndarray
+) -> np.ndarray:
+    """(dyads, states, terms) for the nodes i and j. A state is a graph's code on them."""
+    return _rows(
+        terms, group.size, len(i), (group.weights(terms, member, *e) for e in [(i, j), (j, i)])
+    )
+
+
+def _rows(
+    terms: tuple[Term, ...], size: int, dyads: int, weights: Iterator[np.ndarray]
+) -> np.ndarray:
+    """`weights` yields those of the ties there, and then of the ties back."""
+    rows = np.repeat(_dyad_states(terms, size)[None], dyads, axis=0)
+    if not any(term.attribute or term.covariate for term in terms):
+        return rows
+    for states, own in zip((slice(1, None, 2), slice(2, None)), weights, strict=True):
+        for j, term in enumerate(terms):
+            if term.scope == "tie":
+                rows[:, states, j] += own[:, j, None]
+            elif term.grouping and states.start == 1:  # its weight is the same both ways
+                rows[..., j] *= own[:, j, None]
     return rows
+
+
+def _type_rows(terms: tuple[Term, ...], size: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """As `dyad_rows`, for nodes with the values a and b."""
+    return _rows(terms, size, len(a), (pair_weights(terms, size, *e) for e in [(a, b), (b, a)]))
 
 
 @lru_cache(maxsize=256)
 def _dyad_states(terms: tuple[Term, ...], size: int) -> np.ndarray:
     directed = terms[0].directed
     pairs = graphs.adjacency(np.arange(4 if directed else 2), 2, directed)
-    plain = structural([term._replace(by_size=None) for term in terms], pairs)
-    return plain * [term.multiplier(size) for term in terms]
+    plain = structural([term._replace(by_size=None, grouping=None) for term in terms], pairs)
+    return plain * [1 if term.grouping else term.multiplier(size) for term in terms]
 
 
 def _dyad_bytes(terms: tuple[Term, ...], blocks: int) -> int:
@@ -178,21 +224,22 @@ def _dyad_bytes(terms: tuple[Term, ...], blocks: int) -> int:
 
 def _dyads(terms: tuple[Term, ...], group: Group, room: int) -> Share:
     """Independent dyads: a block per pair of node types, or per dyad if types are many."""
-    size, members, values = group
+    size, members, (values, covariates) = group
     nodes, pairs = values.reshape(-1, len(terms)), size * (size - 1) // 2
-    if not nodes.any():
+    if not (covariates or nodes.any()):
         blocks, counts = np.zeros(len(members), int), np.full(len(members), float(pairs))
-        rows = dyad_rows(terms, size, nodes[:1], nodes[:1])
+        rows = _type_rows(terms, size, nodes[:1], nodes[:1])
         return Share(Table(rows, np.zeros(rows.shape[:2])), members, blocks, counts)
     types, type_of = np.unique(nodes, axis=0, return_inverse=True)
     type_pairs = len(types) * (len(types) + 1) // 2
     few = type_pairs <= max(pairs, min(len(members) * pairs, 2**22 // len(members)))
+    few = few and not covariates
     n_blocks = type_pairs if few else len(members) * pairs
     if (needed := _dyad_bytes(terms, n_blocks)) > room:
+        advice = "Use fewer terms." if covariates else "Round the numeric attributes."
         raise InputError(
-            f"the attributes make {n_blocks:,} kinds of dyad in the networks of {size:,} nodes, "
-            f"which take {needed / 1e9:.1f} GB; the limit is {MAX_BYTES / 1e9:g} GB in "
-            "all. Round the numeric attributes."
+            f"the terms make {n_blocks:,} kinds of dyad in the networks of {size:,} nodes, which "
+            f"take {needed / 1e9:.1f} GB; the limit is {MAX_BYTES / 1e9:g} GB in all. {advice}"
         )
     if few:
         held = np.zeros((len(types), len(members)))
@@ -202,11 +249,12 @@ def _dyads(terms: tuple[Term, ...], group: Group, room: int) -> Share:
         dyads[a == b] = held * (held - 1) / 2
         present = dyads.any(axis=1)
         blocks, owners = np.nonzero(dyads[present])
-        rows = dyad_rows(terms, size, types[a[present]], types[b[present]])
+        rows = _type_rows(terms, size, types[a[present]], types[b[present]])
         counts = dyads[present][blocks, owners]
     else:
-        ends = (values[:, end].reshape(-1, len(terms)) for end in np.triu_indices(size, 1))
-        rows, blocks = dyad_rows(terms, size, *ends), np.arange(n_blocks)
+        i, j = (np.tile(end, len(members)) for end in np.triu_indices(size, 1))
+        blocks = np.arange(n_blocks)
+        rows = dyad_rows(terms, group, blocks // pairs, i, j)
         owners, counts = blocks // pairs, np.ones(n_blocks)
     return Share(Table(rows, np.zeros(rows.shape[:2])), members[owners], blocks, counts)
 
@@ -224,11 +272,12 @@ def _wants_grid(terms: tuple[Term, ...], size: int, weights: np.ndarray) -> bool
 
 
 def _numeric(terms: Sequence[Term], size: int) -> list[str]:
-    return [t.label for t in terms if t.definition.takes == "number" and t.multiplier(size)]
+    numeric = [term for term in terms if term.covariate or term.definition.takes == "number"]
+    return [term.label for term in numeric if term.multiplier(size)]
 
 
 def _structural_rows(terms: tuple[Term, ...], size: int) -> int:
-    plain = tuple(term for term in terms if term.scope != "tie")
+    plain = tuple(term._replace(grouping=None) for term in terms if term.scope != "tie")
     pattern = graphs.pattern(np.zeros((size, size, len(plain))), terms[0].directed)
     table = _table(plain, size, pattern)
     return len(table.counts) if isinstance(table, Packed) else table.rows.shape[1]
@@ -258,7 +307,7 @@ def _check_numeric(
         if not (names := _numeric(terms, size)):
             continue
         rows = 1.0
-        for weights in pattern.weights.T:
+        for weights in pattern.weights.T[[term.scope == "tie" for term in terms]]:
             whole = enumeration.whole_numbers(weights)
             repeats = np.unique(whole[whole != 0], return_counts=True)[1]
             rows *= min(abs(whole).sum() + 1.0, (repeats + 1.0).prod())
@@ -269,7 +318,7 @@ def _check_numeric(
 
 
 def _table(terms: tuple[Term, ...], size: int, pattern: graphs.Pattern) -> Table | Packed:
-    key = terms, size, pattern.weights.tobytes()
+    key = terms, size, pattern.square.tobytes()
     if (table := _tables.pop(key, None)) is None:
         found = enumeration.tabulate(terms, size, pattern, _most_rows(terms))
         if found is None:

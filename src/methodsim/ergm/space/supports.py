@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from methodsim.ergm.space import enumeration, graphs, kernels
-from methodsim.ergm.terms.definitions import Term, dependent
+from methodsim.ergm.terms.term import Term, dependent, tie_rates
 
 BLOCKS_AT_ONCE = 64
 ROWS_AT_ONCE = 8192
@@ -126,13 +126,14 @@ class Grid:
     terms: tuple[Term, ...]
     size: int
     weights: np.ndarray  # (blocks, ties, terms)
+    square: np.ndarray  # (size, size, terms): the weights in C's terms, which all blocks share
     kept: np.ndarray | None = None  # packed bits: the graphs that remain, if not all
 
     @cached_property
     def spans(self) -> np.ndarray:
         spans = abs(self.weights).sum(axis=1).max(axis=0)
         spans[self._separable] += sum(part.max(axis=1) for _, _, part in self._halves)
-        spans[self._dependent] += self._rows.max(axis=0)
+        spans[self._dependent] = self._rows.max(axis=0)
         return spans
 
     def add_moments(
@@ -198,7 +199,8 @@ class Grid:
 
     @cached_property
     def _enumerated(self) -> tuple[np.ndarray, np.ndarray]:
-        return enumeration.classes(tuple(self.terms[j] for j in self._dependent), self.size)
+        terms = tuple(self.terms[j] for j in self._dependent)
+        return enumeration.classes(terms, self.square[..., self._dependent])
 
     @property
     def _rows(self) -> np.ndarray:
@@ -212,7 +214,8 @@ class Grid:
         cut *= 1 + terms[0].directed
         halves = []
         for start, stop in (cut, n_ties), (0, cut):
-            states, none = np.arange(1 << stop - start), np.zeros((n_ties, len(terms)))
+            states = np.arange(1 << stop - start)
+            none = np.zeros((self.size, self.size, len(terms)))
             shared = enumeration.statistics_of(states << start, terms, self.size, none)
             halves.append((slice(start, stop), graphs.bits(states, stop - start).T * 1.0, shared.T))
         return halves
@@ -229,7 +232,14 @@ class Grid:
     def _sides(self, blocks: np.ndarray) -> list[np.ndarray]:
         """The separable statistics (blocks, terms, states) of the high bits and of the low."""
         weights = self.weights[blocks][..., self._separable].mT
-        return [weights[..., place] @ bits + shared for place, bits, shared in self._halves]
+        sides = [weights[..., place] @ bits + shared for place, bits, shared in self._halves]
+        for j, term in enumerate(self.terms[j] for j in self._separable):
+            if term.grouping:  # what a tie adds then depends on the tie back, which is the next bit
+                alone, returned = tie_rates(term)
+                for side, (place, bits, _) in zip(sides, self._halves, strict=True):
+                    rates = np.where(bits[np.arange(len(bits)) ^ 1], returned, alone)
+                    side[:, j] = weights[:, j, place] @ (bits * rates)
+        return sides
 
     def _listed(self, classes: np.ndarray, block: int) -> Table:
         """One block with a row for every graph."""

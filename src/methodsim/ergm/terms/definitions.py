@@ -7,17 +7,21 @@ that value splits into local parts, which enumeration tabulates by calling the s
     node          a part per node (returned as such) that depends on that node's ties
     partners      a part per tie (likewise) that depends on the two-paths between its ends
 
-An attribute term has the scope `tie`: it maps a sender's and a receiver's values to a weight.
+The other terms have the scope `tie`, and give each tie a weight. An attribute term maps a
+sender's and a receiver's values to it, and a covariate term a matrix and its transpose.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import comb
 
 Scope = Literal["tie", "dyad", "triad", "node", "partners"]
+Takes = Literal[
+    "nothing", "count", "decay", "triad", "number", "category", "levels", "pairs", "matrix", "wave"
+]
 Count = Callable[[np.ndarray, Any], np.ndarray]
 
 
@@ -25,7 +29,59 @@ class Definition(NamedTuple):
     scope: Scope
     directed: Count | None
     undirected: Count | None
-    takes: Literal["nothing", "count", "decay", "number", "category", "levels"] = "nothing"
+    takes: Takes = "nothing"
+
+
+class Difference(NamedTuple):
+    """What `diff` and `absdiff` make of the sender's value minus the receiver's."""
+
+    power: float = 1.0
+    direction: str = "t-h"
+    action: str = "identity"
+
+    def of(self, difference: np.ndarray) -> np.ndarray:
+        signed = ACTIONS[self.action](DIRECTIONS[self.direction] * difference)
+        return np.sign(signed) if self.power == 0 else signed**self.power
+
+
+DIRECTIONS = {"t-h": 1, "tail-head": 1, "h-t": -1, "head-tail": -1}
+ACTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "identity": np.positive,
+    "abs": np.abs,
+    "posonly": lambda difference: np.maximum(difference, 0),
+    "negonly": lambda difference: np.minimum(difference, 0),
+}
+# What a tie adds to `memory`, if the wave before lacked it and if it had it (Leifeld, Cranmer
+# and Desmarais 2018); and likewise to `delrecip`, by the tie in the other direction.
+FROM_WAVE_BEFORE = {
+    "stability": (-1, 1),
+    "autoregression": (0, 1),
+    "innovation": (1, 0),
+    "loss": (0, -1),
+    "delrecip": (0, 1),
+    "mutuality": (-1, 1),
+}
+# Going round a triad of each type, its dyads are Mutual, Null, Forward or Backward. The number
+# says in how many ways one triad can be gone round so.
+TRIADS = {
+    "003": ("NNN", 6),
+    "012": ("FNN", 1),
+    "102": ("MNN", 2),
+    "021D": ("BFN", 2),
+    "021U": ("FBN", 2),
+    "021C": ("FFN", 1),
+    "111D": ("MBN", 1),
+    "111U": ("MFN", 1),
+    "030T": ("FFB", 1),
+    "030C": ("FFF", 3),
+    "201": ("MMN", 2),
+    "120D": ("BFM", 2),
+    "120U": ("FBM", 2),
+    "120C": ("FFM", 1),
+    "210": ("FMM", 1),
+    "300": ("MMM", 6),
+}
+UNDIRECTED_TRIADS = {"0": "003", "1": "102", "2": "201", "3": "300"}  # by their number of ties
 
 
 def _total(y: np.ndarray) -> np.ndarray:
@@ -55,11 +111,22 @@ def _balance(y: np.ndarray, _: None) -> np.ndarray:
     return _total(_paths(mutual) * mutual) / 6 + _total(_paths(null) * mutual) / 2
 
 
-def _gwesp(y: np.ndarray, decay: float) -> np.ndarray:
+def _triads(y: np.ndarray, kind: str) -> np.ndarray:
+    letters, ways = TRIADS[UNDIRECTED_TRIADS.get(kind, kind)]
+    forward, null = y & ~y.mT, ~(y | y.mT | np.eye(y.shape[1], dtype=bool))
+    dyads = {"M": y & y.mT, "N": null, "F": forward, "B": forward.mT}
+    first, second, third = (dyads[letter] for letter in letters)
+    return _total((first.astype(float) @ second.astype(float)) * third.mT) / ways
+
+
+def _geometric(n: int, decay: float) -> np.ndarray:
     # e^a (1 − (1 − e^−a)^s) as a geometric sum, which is exact at a = 0 and for large a.
+    return np.append(0, np.cumsum((-math.expm1(-decay)) ** np.arange(n)))
+
+
+def _gwesp(y: np.ndarray, decay: float) -> np.ndarray:
     n = y.shape[1]
-    worth = np.append(0, np.cumsum((-math.expm1(-decay)) ** np.arange(n)))
-    return (worth[_paths(y).astype(int)] * y)[:, ~np.eye(n, dtype=bool)]
+    return (_geometric(n, decay)[_paths(y).astype(int)] * y)[:, ~np.eye(n, dtype=bool)]
 
 
 def _gwesp_undirected(y: np.ndarray, decay: float) -> np.ndarray:
@@ -73,6 +140,20 @@ def _stars(axis: int) -> Count:
 
 def _degree(axis: int) -> Count:
     return lambda y, degree: y.sum(axis=axis) == degree
+
+
+def _gwdegree(axis: int) -> Count:
+    return lambda y, decay: _geometric(y.shape[1], decay)[y.sum(axis=axis)]
+
+
+def same_level(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Levels are numbered from 1, and 0 stands for those that are left out."""
+    return (a == b) & (a != 0)
+
+
+def _mix(sender: np.ndarray, receiver: np.ndarray) -> np.ndarray:
+    """A node's value is 1 if it has the pair's first level, plus 2 if it has the second."""
+    return (sender % 2 == 1) & (receiver >= 2)
 
 
 def _isolates(y: np.ndarray, _: None) -> np.ndarray:
@@ -98,104 +179,21 @@ TERMS = {
     "odegree": Definition("node", _degree(2), None, "count"),
     "degree": Definition("node", None, _degree(1), "count"),
     "gwesp": Definition("partners", _gwesp, _gwesp_undirected, "decay"),
-    "nodematch": Definition("tie", np.equal, np.equal, "category"),
+    "gwidegree": Definition("node", _gwdegree(1), None, "decay"),
+    "gwodegree": Definition("node", _gwdegree(2), None, "decay"),
+    "gwdegree": Definition("node", None, _gwdegree(1), "decay"),
+    "triadcensus": Definition("triad", _triads, _triads, "triad"),
+    "nodematch": Definition("tie", same_level, same_level, "category"),
+    "nodemix": Definition("tie", _mix, lambda a, b: _mix(a, b) | _mix(b, a), "pairs"),
     "nodefactor": Definition("tie", np.add, np.add, "levels"),
     "nodeofactor": Definition("tie", lambda sender, _: sender, None, "levels"),
     "nodeifactor": Definition("tie", lambda _, receiver: receiver, None, "levels"),
     "nodecov": Definition("tie", np.add, np.add, "number"),
     "nodeocov": Definition("tie", lambda sender, _: sender, None, "number"),
     "nodeicov": Definition("tie", lambda _, receiver: receiver, None, "number"),
-    "absdiff": Definition("tie", lambda a, b: abs(a - b), lambda a, b: abs(a - b), "number"),
+    "absdiff": Definition("tie", np.subtract, np.subtract, "number"),
     "diff": Definition("tie", np.subtract, None, "number"),
+    "edgecov": Definition("tie", lambda there, _: there, lambda there, _: there, "matrix"),
+    "memory": Definition("tie", lambda there, _: there, lambda there, _: there, "wave"),
+    "delrecip": Definition("tie", lambda _, back: back, None, "wave"),
 }
-
-
-class Levels(NamedTuple):
-    """Which of an attribute's sorted levels a term asks for; all of them if both are empty."""
-
-    positions: tuple[int, ...] = ()  # from 1, as in R; negative ones are left out
-    values: tuple[Any, ...] = ()
-
-
-class Term(NamedTuple):
-    """One statistic of a model. A term with `levels` stands for one term with each `level`."""
-
-    name: str
-    directed: bool
-    argument: Any = None  # a count, a decay, or an attribute's name
-    level: Any = None
-    by_size: int | Literal["size", "log(size)"] | None = None  # an int: only at that size
-    levels: Levels | None = None
-
-    @property
-    def definition(self) -> Definition:
-        return TERMS[self.name]
-
-    @property
-    def scope(self) -> Scope:
-        return TERMS[self.name].scope
-
-    @property
-    def function(self) -> Count:
-        if self.name == "nodematch" and self.level is not None:
-            return np.multiply  # both ends are at that level
-        function = self.definition.directed if self.directed else self.definition.undirected
-        assert function
-        return function
-
-    @property
-    def label(self) -> str:
-        """As R's ergm labels it."""
-        takes = self.definition.takes
-        if takes == "count":
-            label = f"{self.name}{self.argument}"
-        elif takes == "decay":
-            kind = ".OTP" if self.directed else ""
-            label = f"{self.name}{kind}.fixed.{self.argument:.15g}"
-        else:
-            parts = [self.name, "t-h" if self.name == "diff" else None, self.argument, self.level]
-            label = ".".join(_text(part) for part in parts if part is not None)
-        if isinstance(self.by_size, int):
-            return f"{label}:size{self.by_size}"
-        return f"{label}:{self.by_size}" if self.by_size else label
-
-    def multiplier(self, size: int) -> float:
-        if self.by_size is None:
-            return 1.0
-        if isinstance(self.by_size, int):
-            return float(size == self.by_size)
-        return size if self.by_size == "size" else math.log(size)
-
-
-def structural(terms: Sequence[Term], y: np.ndarray) -> np.ndarray:
-    """(graphs, terms) for a Boolean stack `y`, with 0 for the attribute terms."""
-    values = np.zeros((len(y), len(terms)))
-    for j, term in enumerate(terms):
-        if term.scope != "tie" and (multiplier := term.multiplier(y.shape[1])):
-            parts = term.function(y, term.argument)
-            values[:, j] = multiplier * (parts if parts.ndim == 1 else parts.sum(axis=1))
-    return values
-
-
-def tie_weights(
-    terms: Sequence[Term], size: int, senders: np.ndarray, receivers: np.ndarray
-) -> np.ndarray:
-    """What a tie adds to each attribute term, from its ends' values (..., terms); 0 for others."""
-    weights = np.zeros(np.broadcast_shapes(senders.shape, receivers.shape))
-    for j, term in enumerate(terms):
-        if term.scope == "tie":
-            weight = term.function(senders[..., j], receivers[..., j])
-            weights[..., j] = term.multiplier(size) * weight
-    return weights
-
-
-def dependent(terms: Sequence[Term], size: int) -> list[int]:
-    """The positions of the terms that make dyads depend on each other at this size."""
-    separable = ("tie", "dyad")
-    return [j for j, t in enumerate(terms) if t.scope not in separable and t.multiplier(size)]
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    return f"{value:.15g}" if isinstance(value, float) else str(value)

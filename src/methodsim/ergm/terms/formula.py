@@ -7,32 +7,21 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from methodsim.core.errors import InputError, listing, suggest
-from methodsim.ergm.terms.arguments import (
-    MAX_COUNT,
-    bind,
-    chosen_levels,
-    constant,
-    example,
-    whole_numbers,
-)
-from methodsim.ergm.terms.definitions import TERMS, Term
+from methodsim.core.errors import InputError, listing
+from methodsim.ergm.terms.arguments import MAX_COUNT, whole_numbers
+from methodsim.ergm.terms.calls import terms_of_call
+from methodsim.ergm.terms.term import Term
 
 MAX_LENGTH = 2000
 MAX_TERMS = 100
 SIZE = ("size", "n")  # ergmito calls it n
-ALIASES = {
-    "triangles": "triangle",
-    "ttriad": "ttriple",
-    "ctriad": "ctriple",
-    "nodemain": "nodecov",
-    "dgwesp": "gwesp",
-}
 # R as Python can parse it. ":" becomes "@", which binds alike, and "#" must not hide what follows.
-AS_PYTHON = {":": "@", "#": "?", "\n": " ", "\r": " ", "sign.action": "sign_action"}
+AS_PYTHON = {":": "@", "#": "?", "\n": " ", "\r": " ", "<<": "?"}
 TOKENS = re.compile(
     r"""(?P<quoted>"[^"]*"|'[^']*')"""
     r"|~\s*(?:(?P<name>[^\W\d][\w.]*)|`(?P<ticked>[^`]*)`)(?=\s*[,)])"  # nodematch(~sex)
+    r"|(?P<key>[^\W\d][\w.]*)\s*=(?!=)"  # see arguments.bind
+    r"|(?<=edgecov\()\s*(?P<matrix>[^\W\d][\w.]*)(?=\s*\))"  # edgecov(same.floor)
     r"|\b(?P<integer>\d+)L\b"
     rf"|{'|'.join(map(re.escape, AS_PYTHON))}"
 )
@@ -50,9 +39,12 @@ def parse(formula: str, directed: bool) -> tuple[Term, ...]:
 def check_terms(terms: tuple[Term, ...]) -> None:
     if len(terms) > MAX_TERMS:
         raise InputError(f"the model has {len(terms):,} statistics; the limit is {MAX_TERMS}.")
-    if len(set(terms)) < len(terms):
-        repeated = dict.fromkeys(term.label for term in terms if terms.count(term) > 1)
-        raise InputError(f"the model has {listing(repeated)} more than once.")
+    # Terms that still have `levels` may yet get different labels.
+    keys = [term._replace(offset=False) for term in terms]
+    labels = [key.label if key.levels is None else key for key in keys]
+    if len(set(labels)) < len(labels):
+        repeated = (key.label for key, x in zip(keys, labels, strict=True) if labels.count(x) > 1)
+        raise InputError(f"the model has {listing(dict.fromkeys(repeated))} more than once.")
 
 
 @lru_cache(maxsize=256)
@@ -73,8 +65,10 @@ def _parse(formula: str, directed: bool) -> tuple[Term, ...]:
 
 
 def _as_python(token: re.Match[str]) -> str:
-    if attribute := token["name"] or token["ticked"]:
+    if attribute := token["name"] or token["ticked"] or token["matrix"]:
         return repr(attribute)
+    if token["key"]:
+        return f"{token['key']!r} << "
     return token["quoted"] or token["integer"] or AS_PYTHON.get(token[0], "?")
 
 
@@ -96,10 +90,15 @@ def _terms(node: ast.expr, directed: bool) -> list[Term]:
             rules = _size_rules(size)
             if not any(t.by_size for t in terms) and len(terms) * len(rules) <= MAX_COUNT:
                 return [t._replace(by_size=rule) for t in terms for rule in rules]
+        case ast.Call(ast.Name("offset"), [inner], []):
+            terms = [t for part in _summands(inner) for t in _terms(part, directed)]
+            return [term._replace(offset=True) for term in terms]
+        case ast.Call(ast.Name("offset")):
+            raise InputError("write an offset as offset(edges), and its coefficient in `offsets`.")
         case ast.Name(name):
-            return _named(name, [], [], directed)
-        case ast.Call(ast.Name(name), arguments, keywords):
-            return _named(name, arguments, keywords, directed)
+            return terms_of_call(name, [], directed)
+        case ast.Call(ast.Name(name), arguments, []):
+            return terms_of_call(name, arguments, directed)
     raise InputError(
         f"{_shown(node)} is not a term. Join terms with +, and interact one with network size "
         "as in edges:size(5)."
@@ -121,51 +120,6 @@ def _size_rules(node: ast.expr) -> list[Any]:
     )
 
 
-def _named(
-    name: str, arguments: list[ast.expr], keywords: list[ast.keyword], directed: bool
-) -> list[Term]:
-    name = ALIASES.get(name, name)
-    if name not in TERMS:
-        raise InputError(f"unknown term {name!r}. {suggest(name, TERMS)}")
-    definition = TERMS[name]
-    if not (definition.directed if directed else definition.undirected):
-        kinds = ("undirected", "directed")
-        raise InputError(
-            f"the term {name} is for {kinds[not directed]} networks, "
-            f"and these are {kinds[directed]}."
-        )
-    given = bind(name, arguments, keywords)
-    attribute = constant(given.get("attr"))
-    match definition.takes:
-        case "nothing":
-            return [Term(name, directed)]
-        case "count":
-            counts = whole_numbers(given.get("k", given.get("d")))
-            if counts and min(counts) >= (1 if name.endswith("star") else 0):
-                return [Term(name, directed, count) for count in counts]
-        case "decay":
-            decay, fixed = constant(given.get("decay")), constant(given.get("fixed"))
-            if type(decay) in (int, float) and 0 <= decay < MAX_COUNT and fixed is True:
-                return [Term(name, directed, float(decay))]
-            raise InputError(
-                f"write the term {name} as {example(name)}. The decay is 0 or more, and cannot be "
-                "estimated."
-            )
-        case "number" if isinstance(attribute, str):
-            return [Term(name, directed, attribute)]
-        case "levels" if isinstance(attribute, str):
-            return [Term(name, directed, attribute, levels=chosen_levels(name, given))]
-        case "category" if isinstance(attribute, str):
-            by_level = constant(given["diff"]) if "diff" in given else False
-            levels = chosen_levels(name, given)
-            if by_level is True:
-                return [Term(name, directed, attribute, levels=levels)]
-            if by_level is False and any(levels):
-                raise InputError(f"the term {name} chooses levels only with diff=TRUE here.")
-            if by_level is False:
-                return [Term(name, directed, attribute)]
-    raise InputError(f"write the term {name} as {example(name)}.")
-
-
 def _shown(node: ast.expr) -> str:
-    return f"{ast.unparse(node).replace(' @ ', ':')!r:.60}"
+    text = re.sub(r"'([\w.]+)' << ", r"\1=", ast.unparse(node))
+    return f"{text.replace(' @ ', ':')!r:.60}"

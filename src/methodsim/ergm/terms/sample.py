@@ -1,31 +1,70 @@
 """The networks of a fit, checked, with their node attributes."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from methodsim.core.errors import InputError, suggest
-from methodsim.ergm.terms.definitions import Term
+from methodsim.ergm.terms.definitions import FROM_WAVE_BEFORE
+from methodsim.ergm.terms.term import Term
 from methodsim.stats.networks import Network, as_network, is_graph, mismatch, positions
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class Sample:
+    """Networks with all that is known of them. `fit` and `statistics` take one as it is."""
+
     labels: Sequence[Hashable]
     directed: bool
     sizes: np.ndarray
     stacks: dict[int, np.ndarray]  # by size: its networks' Boolean adjacency matrices, in order
     nodes: list[Sequence[Hashable]]
     attributes: list[Mapping[str, np.ndarray]]
+    covariates: Mapping[str, Sequence[np.ndarray]] = field(default_factory=dict)  # by network
+    before: Sequence[np.ndarray] = ()  # in waves: each network's ties in the wave before
+    panels: np.ndarray | None = None  # in waves: the number of the panel that each belongs to
+
+    @property
+    def matrices(self) -> list[np.ndarray]:
+        """Each network's adjacency matrix of 0 and 1, in order."""
+        stacks = {size: iter(stack.astype(int)) for size, stack in self.stacks.items()}
+        return [next(stacks[size]) for size in self.sizes.tolist()]
+
+    @property
+    def networks(self) -> dict[Hashable, pd.DataFrame]:
+        """By each network's name, its adjacency matrix with the nodes' names."""
+        each = zip(self.labels, self.matrices, self.nodes, strict=True)
+        return {label: pd.DataFrame(y, nodes, nodes) for label, y, nodes in each}
+
+    def __repr__(self) -> str:
+        return f"<ergm.Sample of {len(self.sizes):,} network(s)>"
+
+    def covariate(self, term: Term) -> list[np.ndarray]:
+        """For each network, the weight that `term` gives each tie."""
+        name = str(term.covariate)
+        if term.definition.takes == "wave":
+            if not self.before:
+                raise InputError(
+                    f"{term.asker} needs the wave before. Give the networks by `ergm.waves`, or "
+                    "set `wave` in an analysis."
+                )
+            absent, present = FROM_WAVE_BEFORE[name]
+            matrices = [np.where(ties, present, absent) for ties in self.before]
+        elif name in self.covariates:
+            matrices = list(self.covariates[name])
+        else:
+            hint = suggest(name, self.covariates) if self.covariates else "Give it in `covariates`."
+            raise InputError(f"{term.asker} needs the covariate {name!r}. {hint}")
+        return [term.function(matrix, matrix.T) for matrix in matrices]
 
     def attribute(self, term: Term) -> np.ndarray:
         """The attribute that `term` asks for, over the nodes of all networks."""
-        name = term.argument
-        asker = f"the term {term.name}({name!r}) needs the attribute {name!r}"
+        name = str(term.attribute)
+        asker = f"{term.asker} needs the attribute {name!r}"
         for label, known in zip(self.labels, self.attributes, strict=True):
             if name not in known:
                 hint = suggest(name, known) if known else "Give it in `attributes`."
@@ -38,7 +77,8 @@ class Sample:
         if term.definition.takes != "number":
             return values
         numbers = pd.to_numeric(values, errors="coerce").astype(float)
-        if (stray := ~(abs(numbers) < 1e100)).any():
+        power = max(getattr(term.argument, "power", 1), 1)
+        if (stray := ~(abs(numbers) < 1e100 ** (1 / power))).any():
             raise InputError(
                 f"{asker} as a number, but it is {str(values[stray.argmax()])!r} for "
                 f"{self._node(int(stray.argmax()))}."
@@ -52,9 +92,18 @@ class Sample:
         return f"node {node!r} of network {self.labels[i]!r}"
 
 
-def as_sample(networks: Any, attributes: Any, directed: bool | None) -> Sample:
+def as_sample(
+    networks: Any, attributes: Any, directed: bool | None, covariates: Any = None
+) -> Sample:
     """From one network, a sequence of them, or a mapping from their names."""
-    labels, items = _labelled(networks)
+    if isinstance(networks, Sample):
+        if attributes is None and covariates is None and directed in (None, networks.directed):
+            return networks
+        raise InputError(
+            "these networks bring their own `attributes`, `covariates` and `directed`; for waves, "
+            "give them to `ergm.waves`."
+        )
+    labels, items = labelled(networks)
     found = [
         as_network(item, f"network {label!r}") for label, item in zip(labels, items, strict=True)
     ]
@@ -88,19 +137,79 @@ def as_sample(networks: Any, attributes: Any, directed: bool | None) -> Sample:
             "If they are not, pass directed=False.",
             stacklevel=3,
         )
-    tables = _tables(attributes, labels)
+    tables = attribute_tables(attributes, labels)
     aligned = [_aligned(*each) for each in zip(tables, found, labels, strict=True)]
-    return Sample(labels, directed, sizes, stacks, [network.nodes for network in found], aligned)
+    by_name = {
+        name: [
+            _covariate(name, *each, directed)
+            for each in zip(per_network(given, labels, name), found, labels, strict=True)
+        ]
+        for name, given in named_covariates(covariates).items()
+    }
+    nodes = [network.nodes for network in found]
+    return Sample(labels, directed, sizes, stacks, nodes, aligned, by_name)
 
 
-def _labelled(networks: Any) -> tuple[Sequence[Hashable], list[Any]]:
+def named_covariates(covariates: Any) -> Mapping[str, Any]:
+    if not isinstance(covariates, Mapping | None):
+        raise InputError("`covariates` must be a dict from each covariate's name to its matrices.")
+    return covariates or {}
+
+
+def per_network(given: Any, labels: Sequence[Hashable], name: str) -> list[Any]:
+    """A covariate's entry for each network: by name, in order, or one matrix for them all."""
+    if isinstance(given, Mapping):
+        if absent := [label for label in labels if label not in given]:
+            raise InputError(f"the covariate {name!r} has no matrix for network {absent[0]!r}.")
+        return [given[label] for label in labels]
+    if is_single(given):
+        return [given] * len(labels)
+    if len(items := list(given)) != len(labels):
+        raise InputError(
+            f"the covariate {name!r} has {len(items)} matrices for {len(labels)} networks."
+        )
+    return items
+
+
+def _covariate(
+    name: str, given: Any, network: Network, label: Hashable, directed: bool
+) -> np.ndarray:
+    """In the order of the network's nodes: by name where both sides have names."""
+    about = f"the covariate {name!r} of network {label!r}"
+    found = as_network(given, about)
+    matrix = np.array(found.matrix)
+    if found.named and network.named:
+        if (order := positions(network.nodes, found.nodes)) is None:
+            sides = {"the network": network.nodes, "the covariate": found.nodes}
+            raise InputError(f"{about} is on other nodes ({mismatch(sides)}).")
+        matrix = matrix[np.ix_(order, order)]
+    elif len(matrix) != len(network.nodes):
+        raise InputError(f"{about} has {len(matrix)} nodes, not {len(network.nodes)}.")
+    np.fill_diagonal(matrix, 0)
+    if not (abs(matrix) < 1e100).all():
+        raise InputError(f"{about} has values that are too large. Rescale it.")
+    if directed:
+        return matrix
+    if not np.allclose(matrix, matrix.T, rtol=1e-9, atol=0):
+        raise InputError(f"{about} is not symmetric, but the ties are undirected.")
+    return (matrix + matrix.T) / 2
+
+
+def is_single(networks: Any) -> bool:
+    """Whether this is one network, and not a collection of them."""
+    if isinstance(networks, list | tuple) and not isinstance(networks, Network):
+        return bool(networks) and _is_row(networks[0])
+    single = isinstance(networks, Network | str) or not isinstance(networks, Iterable)
+    return single or getattr(networks, "ndim", 0) == 2
+
+
+def labelled(networks: Any) -> tuple[Sequence[Hashable], list[Any]]:
+    """The networks' names, or else their positions, and the networks."""
     if isinstance(networks, Mapping | pd.Series):
         labels, items = list(networks.keys()), [item for _, item in networks.items()]
     else:
-        single = isinstance(networks, Network | str) or not isinstance(networks, Iterable)
-        items = [networks] if single or getattr(networks, "ndim", 0) == 2 else list(networks)
-        if items and _is_row(items[0]):
-            items = [items]
+        networks = list(networks) if isinstance(networks, Iterator) else networks
+        items = [networks] if is_single(networks) else list(networks)
         labels = range(len(items))  # type: ignore[assignment]
     if not items:
         raise InputError("there are no networks.")
@@ -126,7 +235,7 @@ def _bad_tie(network: Network, label: Hashable, i: int, j: int) -> InputError:
     return InputError(f"{tie} is not returned, so the network is not undirected.")
 
 
-def _tables(attributes: Any, labels: Sequence[Hashable]) -> list[Any]:
+def attribute_tables(attributes: Any, labels: Sequence[Hashable]) -> list[Any]:
     """A table of attributes, or None, for each network."""
     if attributes is None:
         return [None] * len(labels)
