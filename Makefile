@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-install test-slurm lint format bench reference
+.PHONY: run setup test test-install test-r test-slurm lint format bench reference
 
 run: $(READY)  ## the default config; pass Snakemake's flags as ARGS="..."
 	METHODSIM_COMMAND=$(BIN)/snakemake $(BIN)/python -m snakemake --cores $(CORES) $(ARGS)
@@ -15,6 +15,9 @@ test: $(READY)
 
 test-install: $(READY)  ## a wheel and a git URL, each in a clean environment
 	$(BIN)/python -m pytest -q -m install
+
+test-r: $(READY)  ## needs Rscript; the tests that need lavaan or SimDesign skip without them
+	$(BIN)/python -m pytest -q -rs -n auto -m r
 
 test-slurm: $(READY)  ## needs root, and Debian's slurmctld, slurmd, slurm-client and munge
 	bash tests/slurm/with-cluster.sh $(BIN)/python -m pytest -q -m slurm

@@ -117,3 +117,11 @@ def estimates(table):
     rows = table[["replicate", "method", "estimates"]].explode("estimates").dropna()
     values = pd.DataFrame(rows.pop("estimates").tolist())
     return pd.concat([rows.reset_index(drop=True), values], axis=1)
+
+
+def need_r_package(name):
+    """Skip the test unless R has this package."""
+    from methodsim.r import installation
+
+    if not installation.release(installation.PACKAGE + name):
+        pytest.skip(f"R has no {name}")

@@ -74,6 +74,7 @@ def _hash(path: str, *version: int) -> str:
 def own_code() -> str:
     """A digest of everything that methodsim itself is made of."""
     files = [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.jinja"), *(ROOT / "scripts").glob("*.py")]
+    files += PACKAGE.glob("r/bridge/*.R")
     return digest(sorted(str(file_digest(file)) for file in set(files)))
 
 

@@ -112,7 +112,8 @@ class Study:
     Attributes:
         factors: Each factor's default, or a `Settings` class with types, bounds and checks.
         simulate: `simulate(cell, rng)` returns the data, or a `Dataset`.
-        methods: By name, each a function `fit(data, cell, rng, ...)` or a `Method`.
+        methods: By name, each a function `fit(data, cell, rng, ...)`, a `Method`, or a function
+            in another file, such as "tests.R:welch".
         score: `score(output, truth, cell)` returns `{name: value}`. A number is a metric, a bool
             a share, a `PValue` a test and an `Estimate` a parameter; None or NaN does not apply.
             Without it, the methods return that themselves.
@@ -134,7 +135,7 @@ class Study:
 
     factors: type[Settings] | Mapping[str, Any]
     simulate: Callable[[Any, np.random.Generator], Any]
-    methods: Mapping[str, Method | Callable[..., Any]]
+    methods: Mapping[str, Method | Callable[..., Any] | str]
     score: Callable[[Any, Any, Any], Mapping[str, Any]] | None = None
     inputs: Sequence[str | Path] = ()
     measures: Mapping[str, Callable[[pd.DataFrame], float]] = field(default_factory=dict)
@@ -161,6 +162,7 @@ class Study:
         found = self.methods.get(name) or (self.find_method and self.find_method(name))
         if not found:
             raise InputError(f"unknown method {name!r}. {suggest(name, self.methods)}")
+        assert not isinstance(found, str), "the engine has loaded such a method by now"
         return found if isinstance(found, Method) else Method(found)
 
     def family(self, name: str) -> tuple[str, list[str]]:

@@ -54,6 +54,8 @@ def space_of(files: Sequence[str]) -> Iterator[None]:
 def forget() -> None:
     """Drop every study's modules, so that the next use reads its files anew."""
     _spaces.clear()
+    if running_r := sys.modules.get("methodsim.r.process"):
+        running_r.forget()
 
 
 def load_file(file: str) -> ModuleType:

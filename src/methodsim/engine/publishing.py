@@ -24,6 +24,7 @@ from methodsim.engine.storage.ledger import Ledger
 from methodsim.engine.summaries import summary
 from methodsim.plotting.defaults import figures_of
 from methodsim.plotting.style import save
+from methodsim.r.installation import PACKAGE
 from methodsim.reporting import pages
 from methodsim.reporting.parts import Note
 from methodsim.reporting.study import resolved_config, study_parts
@@ -171,4 +172,7 @@ def _with_reads(plan: StudyPlan) -> StudyPlan:
     notes = Notes(plan)
     read: dict[str, Any] = {k: v for key in keys.all_keys(plan) for k, v in notes.read_for(key)}
     files = dict(sorted((plan.provenance["files"] | read).items()))
-    return replace(plan, provenance=plan.provenance | {"files": files})
+    packages = {label: files.pop(label) for label in list(files) if label.startswith(PACKAGE)}
+    packages.pop(f"{PACKAGE}base", None)  # it stands as R
+    versions = plan.provenance["versions"] | packages
+    return replace(plan, provenance=plan.provenance | {"files": files, "versions": versions})

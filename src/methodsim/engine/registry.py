@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from methodsim.core.errors import InputError, suggest
 from methodsim.core.study import Method, Study
 from methodsim.engine import modules
+from methodsim.r.installation import is_script
 
 if TYPE_CHECKING:
     from methodsim.core.analysis import Analysis
@@ -39,7 +41,7 @@ def analysis_kinds() -> list[str]:
 def file_of(method: str) -> str | None:
     """The file in a method's name of the form FILE:FUNCTION."""
     file = method.rpartition(":")[0]
-    return file if file.endswith(".py") else None
+    return file if file.endswith(".py") or is_script(file) else None
 
 
 @contextmanager
@@ -47,18 +49,31 @@ def open_study(kind: str, own_methods: Sequence[str] = ()) -> Iterator[Study]:
     """A study with the methods that further files add. Call its functions only within this."""
     files = [kind] if is_own(kind) else []
     with modules.space_of([*files, *sorted({str(file_of(name)) for name in own_methods})]):
-        study = study_module(kind).study
+        study = _with_named(study_module(kind).study, Path(kind).parent)
         yield with_methods(study, {name: method_in_file(name) for name in own_methods})
 
 
 def with_methods(study: Study, added: Mapping[str, Method]) -> Study:
     """`study` with methods of the user's own, which change nothing about its others."""
+    study = _with_named(study, Path())
     for name in added.keys() & study.methods.keys():
         raise InputError(f"the study has a method {name!r} already; rename your function.")
     if not added:
         return study
     defaults = study.default_methods or list(study.methods)
     return replace(study, methods={**study.methods, **added}, default_methods=defaults)
+
+
+def _with_named(study: Study, folder: Path) -> Study:
+    """With the methods that it names as FILE:FUNCTION, from the project or from `folder`."""
+    found = {}
+    for name, method in study.methods.items():
+        if isinstance(method, str):
+            if not (file := file_of(method)):
+                raise InputError(f"the method {name!r} must be a function, or FILE:FUNCTION.")
+            beside = (folder / file).is_file() and not Path(file).is_file()
+            found[name] = method_in_file(f"{folder}/{method}" if beside else method)
+    return replace(study, methods={**study.methods, **found}) if found else study
 
 
 def study_module(kind: str) -> ModuleType:
@@ -81,6 +96,10 @@ def load_analysis(kind: str) -> Analysis:
 
 def method_in_file(method: str) -> Method:
     file, _, name = method.rpartition(":")
+    if is_script(file):
+        from methodsim.r.functions import method_in
+
+        return method_in(file, name)
     known = vars(modules.load_file(file))
     found = known.get(name)
     if not (callable(found) or isinstance(found, Method)):

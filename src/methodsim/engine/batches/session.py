@@ -52,6 +52,7 @@ class Session:
 @contextmanager
 def session(whole: Plan, name: str) -> Iterator[Session]:
     plan = whole.studies[name]
+    _start_afresh(plan.root)
     with ExitStack() as stack:
         with pulse.during(pulse.LOAD):
             if plan.root:
@@ -62,6 +63,12 @@ def session(whole: Plan, name: str) -> Iterator[Session]:
             study = given or stack.enter_context(registry.open_study(plan.kind, plan.own_methods))
         watch.refuse_edits(whole.sources)
         yield Session(whole, plan, registry.with_methods(study, added))
+
+
+@lru_cache(maxsize=1)
+def _start_afresh(root: str) -> None:
+    """A worker outlives a call of `methodsim.run`, and files may be edited before the next."""
+    modules.forget()
 
 
 @lru_cache(maxsize=1)

@@ -74,4 +74,5 @@ def _place(error: BaseException | None) -> object:
     if error is None or isinstance(error, FitError):
         return None
     frames = traceback.walk_tb(error.__traceback__)
-    return type(error), [(frame.f_code.co_filename, line) for frame, line in frames]
+    lines = [(frame.f_code.co_filename, line) for frame, line in frames]
+    return type(error), lines, getattr(error, "place", None)  # the last is a line of R

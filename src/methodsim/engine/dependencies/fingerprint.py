@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from methodsim.core.files import PACKAGE, digest, is_users, relative
+from methodsim.core.foreign import Foreign, Sources
 from methodsim.core.settings import Settings, nested_models
 from methodsim.engine.dependencies.names import Global, Library, Meaning, Names, counts, version
 from methodsim.engine.dependencies.syntax import (
@@ -64,6 +65,7 @@ class Reach:
         self.needed: set[Meaning] = set()
         self.libraries: set[str] = set()
         self.texts: set[str] = set()
+        self.foreign = Sources({}, {}, [])
         self.attributes: set[str] = set()
         self.unused_methods: list[Statement] = []
         self.walked: dict[int, Any] = {}
@@ -87,6 +89,8 @@ class Reach:
         if id(value) in self.walked:
             return "again"
         self.walked[id(value)] = value  # held, so that its id is not reused
+        if isinstance(value, Foreign):
+            return self._foreign(value.sources())
         if isinstance(value, Mapping):
             return [[self.value(key), self.value(item)] for key, item in value.items()]
         if isinstance(value, list | tuple | set | frozenset):
@@ -110,6 +114,13 @@ class Reach:
         if hasattr(value, "get_params"):  # one of scikit-learn's estimators
             return self.value([type(value), value.get_params(deep=False)])
         return self._opaque(value)
+
+    def _foreign(self, found: Sources) -> str:
+        for file, content in found.parts.items():
+            self.foreign.parts[file] = digest([self.foreign.parts.get(file), content])
+        self.foreign.libraries.update(found.libraries)
+        self.texts.update(found.texts)
+        return "foreign"
 
     def _opaque(self, value: Any) -> Any:
         """An object may have been given anything by the statements that made it."""
@@ -278,7 +289,7 @@ class Reach:
         own_name = getattr(first, "__name__", None)
         if any(own_name in c for kept in self.kept.values() for s in kept for c in s.mentions):
             own_name = None
-        parts = {"its arguments": digest(values)}
+        parts = {"its arguments": digest(values), **self.foreign.parts}
         lines: dict[str, list[list[int]]] = {}
         for source, kept in self.kept.items():
             ordered = sorted(kept, key=lambda s: (s.node.lineno, s.node.col_offset))
@@ -291,9 +302,10 @@ class Reach:
                 label = f"methodsim/{source.path.relative_to(PACKAGE)}"
             if content:
                 parts[label] = digest([parts.get(label), content])
+        libraries = {name: version(name) or "" for name in sorted(self.libraries)}
         return Code(
             parts=dict(sorted(parts.items())),
-            libraries={name: version(name) or "" for name in sorted(self.libraries)},
+            libraries=libraries | self.foreign.libraries,
             lines=dict(sorted(lines.items())),
             texts=sorted(t for t in self.texts if len(t) < LONGEST_PATH and re.search("[./]", t)),
             dynamic=self.dynamic or self.any_module,

@@ -23,7 +23,7 @@ from methodsim.engine.dependencies.syntax import (
 # These draw, print or describe; no stored number comes from them.
 PRESENTATION = {"matplotlib", "seaborn", "ptitprince", "rich", "jinja2", "pydantic", "tqdm"}
 # The format number stands for these parts of methodsim.
-FRAMEWORK = {"__init__.py", "core", "engine", "plotting", "reporting"}
+FRAMEWORK = {"__init__.py", "core", "engine", "plotting", "r", "reporting"}
 DISTRIBUTIONS = {"sklearn": "scikit-learn", "xgboost": "xgboost-cpu"}
 
 

@@ -14,11 +14,15 @@ from typing import Any, NamedTuple
 from methodsim.core.errors import StudyError
 from methodsim.core.files import digest, file_digest, is_users, names_in, relative
 from methodsim.engine.plan import Code
+from methodsim.r import installation
 
 OPENS = {"open", "sqlite3.connect", "ctypes.dlopen"}
 LISTS = {"os.listdir", "os.scandir"}
 STARTS = {"subprocess.Popen": 1, "os.system": 0, "os.posix_spawn": 1, "os.spawn": 2}
-EVENTS = OPENS | LISTS | STARTS.keys()
+# R reports the files that it opens as "open" events, and the rest as this one.
+LOADED = "methodsim.loaded"
+EVENTS = OPENS | LISTS | STARTS.keys() | {LOADED}
+NOT_TIMED = "not_timed"  # the function within which R starts, or loads a package
 CLOCK_TICK = 0.02  # a file's time stamp may lag the clock by this much
 
 Place = tuple[str, int]  # a line of a user's file
@@ -44,6 +48,8 @@ _of_job: dict[tuple[int, str, str], Read] = {}
 # What is read only once may sit in a cache, and serve later jobs without being read again.
 _remembered: list[Read] = []
 _written: set[str] = set()
+# For each R that this job has used: what its file loaded, and the packages that came later.
+_loaded: dict[int, tuple[dict[str, str | None], ...]] = {}
 
 
 @cache
@@ -54,6 +60,7 @@ def install() -> None:
 def new_job() -> None:
     _remembered.extend(read for read in _of_job.values() if read.calls == 1)
     _of_job.clear()
+    _loaded.clear()
 
 
 def settle(stage: int, touches: list[Touch], began: float) -> None:
@@ -72,7 +79,12 @@ def settle(stage: int, touches: list[Touch], began: float) -> None:
 
 
 def content_of(path: str) -> str | None:
-    """A digest of a file or, if the path ends in a slash, of a folder's list of names."""
+    """A digest of a file or, if the path ends in a slash, of a folder's list of names.
+
+    For the label of an R package, it is the release.
+    """
+    if path.startswith(installation.PACKAGE):
+        return installation.release(path)
     if path.endswith("/"):
         return digest(
             [name for name in names_in(path) if not name.startswith((".", "__pycache__"))]
@@ -82,7 +94,8 @@ def content_of(path: str) -> str | None:
 
 def all_read() -> dict[str, str | None]:
     """Everything that this job has read."""
-    return {_label(read.touch, ()): read.content for read in _inputs(_of_job.values())}
+    in_r = {label: found for loaded, _ in _loaded.values() for label, found in loaded.items()}
+    return in_r | {_label(read.touch, ()): read.content for read in _inputs(_of_job.values())}
 
 
 def inputs_of(stage: int, role: str, code: Code, declared: Collection[str]) -> dict[str, Any]:
@@ -116,6 +129,9 @@ def inputs_of(stage: int, role: str, code: Code, declared: Collection[str]) -> d
     named = {os.path.normpath(text): path for text, path in named.items() if is_users(path)}
     written = {text for text, path in named.items() if path in _written}
     found_in = {text: file_digest(text) for text in named.keys() - written} | found_in
+    if "R" in code.libraries:
+        for _, late in _loaded.values():
+            found_in |= {label: late[label] for label in late.keys() - code.libraries.keys()}
     read_now = {label: found_in[label] for label in sorted(found_in.keys() - set(declared))}
     return {"read": read_now, "written": sorted(written)}
 
@@ -157,7 +173,9 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
     if touched is None or event not in EVENTS:
         return
     caller = sys._getframe(1)
-    if event in STARTS:
+    if event == LOADED:
+        _loaded[id(arguments[0])] = arguments
+    elif event in STARTS:
         folder = arguments[2] if event == "subprocess.Popen" else None
         for word in _words(arguments[STARTS[event]]):
             _note(Path(os.fsdecode(folder or ""), word), "read", caller)
@@ -181,6 +199,8 @@ def _note(path: Path, how: str, frame: Any, ending: str = "") -> None:
         return
     places = []
     while frame:
+        if frame.f_code.co_name == NOT_TIMED:
+            return
         if is_users(frame.f_code.co_filename):
             places.append((frame.f_code.co_filename, frame.f_lineno))
         frame = frame.f_back

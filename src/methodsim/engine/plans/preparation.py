@@ -83,7 +83,9 @@ def prepare(plan: Plan, afresh: bool = False, as_last_run: bool = False) -> Plan
 
 def _is_unchanged(source: tuple[str, str | None]) -> bool:
     path, content = source
-    return content == (content_of(path) if path.endswith("/") else content_digest(path))
+    return content == (
+        content_digest(path) if Path(path).is_dir() and not path.endswith("/") else content_of(path)
+    )
 
 
 def _installed() -> list[str]:

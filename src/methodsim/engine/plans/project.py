@@ -23,6 +23,7 @@ from methodsim.engine.plan import AnalysisPlan, Code, Plan, StudyPlan
 from methodsim.engine.plans.config import Config, read_config, study_entry
 from methodsim.engine.plans.planning import at, own_methods, plan_study
 from methodsim.engine.processes import pulse
+from methodsim.r.installation import is_script
 
 RULES = "all stamp simulate train validate summarize plot report analyse index cleanup finish"
 RESERVED_NAMES = {*RULES.split(), "raw"}
@@ -88,8 +89,10 @@ def _plan_study(name: str, config: Config) -> StudyPlan:
 
 
 def _files_of(plan: StudyPlan) -> list[str]:
+    """Those in Python."""
     own = [plan.kind] if registry.is_own(plan.kind) else []
-    return [*own, *filter(None, map(registry.file_of, plan.own_methods))]
+    files = [*own, *filter(None, map(registry.file_of, plan.own_methods))]
+    return [file for file in files if not is_script(file)]
 
 
 def _with_code(plan: StudyPlan, study: Study) -> StudyPlan:

@@ -97,5 +97,9 @@ def _keep_watch(board: Any, parent: int) -> None:
 
 
 def _is_preparing(frame: Any) -> bool:
-    files = (found.f_code.co_filename for found, _ in traceback.walk_stack(frame))
-    return any("importlib._bootstrap" in file or "/numba/core/" in file for file in files)
+    return any(
+        "importlib._bootstrap" in code.co_filename
+        or "/numba/core/" in code.co_filename
+        or code.co_name == watch.NOT_TIMED
+        for code in (found.f_code for found, _ in traceback.walk_stack(frame))
+    )

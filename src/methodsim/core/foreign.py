@@ -1,0 +1,56 @@
+"""What the engine asks of functions that run in another language."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+
+class Sources(NamedTuple):
+    """What such a function computes with, as far as can be told before it runs."""
+
+    parts: dict[str, str]  # per file, a digest of what it reaches there
+    libraries: dict[str, str]  # with their releases
+    texts: list[str]  # its constants, of which some may be paths
+
+
+class Foreign(ABC):
+    """A function whose code Python cannot read."""
+
+    @abstractmethod
+    def sources(self) -> Sources: ...
+
+
+class Deferred(Foreign):
+    """A `simulate` whose datasets are drawn anew by each fit, so that they need not travel.
+
+    A `Foreign` method is given the `Pending` dataset, and any other what `draw` makes of it.
+    """
+
+    @abstractmethod
+    def draw(self, pending: "Pending") -> Any: ...
+
+
+class Pending(NamedTuple):
+    """A dataset that its seed stands for."""
+
+    simulate: Deferred
+    cell: Any
+    cell_seed: int  # for what all of a cell's datasets share
+    replicate: int
+    seed: int
+
+
+class Outcome(NamedTuple):
+    """One fit of several."""
+
+    output: Any  # or the exception
+    seconds: float
+    warning: str
+
+
+class Serial(Foreign):
+    """A method that is quicker on several `Pending` datasets at once, with the same outcomes."""
+
+    @abstractmethod
+    def several(self, datasets: Sequence[Pending]) -> list[Outcome]:
+        """Of the first few, which take a moment together. None at all, if it cannot tell them."""
