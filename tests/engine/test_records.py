@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from support import condition_of
 
-from methodsim import StudyError
+from methodsim import Estimate, PValue, StudyError
 from methodsim.core import seeds
 from methodsim.core.design import label
 from methodsim.engine.batches import stages
@@ -22,6 +22,7 @@ VALUES = {
     "other keys": {1: 2.0, "a#b": True},
     "nested": {"text": "é", "none": None, "inner": {"dates": np.array(["2020"], "M8[D]")}},
     "empty": {},
+    "scores": {"p": PValue(None), "b": Estimate(1.0, 2.0, upper=np.inf, null=1.0)},
 }
 
 

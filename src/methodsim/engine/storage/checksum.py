@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from collections.abc import Iterator
 from dataclasses import is_dataclass
 from functools import lru_cache
 from typing import Any
@@ -16,7 +15,7 @@ def checksum(*values: Any, magnitude: bool = False) -> float:
     """A weighted sum of every value. Other processors round it differently, but only slightly."""
     total = 0.0
     for value in values:
-        for array in _arrays(value):
+        for array in () if value is None else _arrays(value):
             kind = array.dtype.kind
             if kind in "OUS":
                 array = np.array([zlib.crc32("|".join(map(_text, array)).encode()) % 1009])
@@ -39,21 +38,22 @@ def agrees(found: float, expected: float, *values: Any) -> bool:
     return not difference or difference <= TOLERANCE * checksum(*values, magnitude=True)
 
 
-def _arrays(value: Any) -> Iterator[np.ndarray]:
+def _arrays(value: Any) -> list[np.ndarray]:
     if type(value) is np.ndarray:
-        yield value.ravel()
-    elif type(value) is dict or (hasattr(value, "columns") and hasattr(value, "items")):
-        for _, item in value.items():
-            yield from _arrays(item)
-    elif isinstance(value, list | tuple) and not all(map(np.isscalar, value)):
-        for item in value:
-            yield from _arrays(item)
-    elif is_dataclass(value):
-        yield from _arrays({name: getattr(value, name) for name in value.__dataclass_fields__})
-    elif hasattr(value, "tocoo"):  # one of scipy's sparse matrices
-        yield from _arrays(value.tocoo().data)
-    elif isinstance(value, list | tuple) or np.isscalar(value) or hasattr(value, "__array__"):
-        yield np.asarray(value).ravel()
+        return [value.ravel()]
+    if type(value) is float:
+        return [np.array([value])]
+    if type(value) is dict or (hasattr(value, "columns") and hasattr(value, "items")):
+        return [array for _, item in value.items() for array in _arrays(item)]
+    if isinstance(value, list | tuple) and not all(map(np.isscalar, value)):
+        return [array for item in value for array in _arrays(item)]
+    if is_dataclass(value):
+        return _arrays({name: getattr(value, name) for name in value.__dataclass_fields__})
+    if hasattr(value, "tocoo"):  # one of scipy's sparse matrices
+        return _arrays(value.tocoo().data)
+    if isinstance(value, list | tuple) or np.isscalar(value) or hasattr(value, "__array__"):
+        return [np.asarray(value).ravel()]
+    return []
 
 
 def _text(item: Any) -> str:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from methodsim.engine.storage.records import Fitted
 
-# Cheap fits are written several at a time, and those of a very short batch never.
+# A fit that is cheaper than this is done again sooner than it is written. Others are written
+# several at a time, if they come quickly.
+WORTH_KEEPING = 0.001
 SECONDS_AT_RISK = 0.05
 
 
@@ -32,6 +34,8 @@ class Journal:
                 yield from map(Fitted._make, rows)
 
     def add(self, rows: list[Fitted], at_once: bool = False) -> None:
+        if rows[0].seconds < WORTH_KEEPING and not at_once:
+            return
         self.waiting += rows
         if at_once or time.monotonic() > self.due:
             self.before_writing()

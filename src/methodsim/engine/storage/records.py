@@ -11,7 +11,7 @@ import json
 import math
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,9 +22,12 @@ import pyarrow.parquet as pq
 
 from methodsim.core.errors import InputError
 from methodsim.core.files import whole
+from methodsim.core.scores import Estimate, PValue
 
 CHUNK_BYTES = 4 * 2**20
 SCALARS = {"float": pa.float64(), "int": pa.int64(), "bool": pa.bool_(), "str": pa.string()}
+SCORES = {"PValue": PValue, "Estimate": Estimate}  # each is stored as a list of its numbers
+PARTS = {float, int, np.float64, type(None)}
 AS_PYTHON = {np.float64, np.int64, np.bool_}
 DTYPES = {
     np.dtype(code): code for code in ("?", "f4", "f8", *(k + n for k in "iu" for n in "1248"))
@@ -73,7 +76,11 @@ def pack(name: str, value: Any) -> Packed | None:
         if kind in AS_PYTHON or (kind is np.ndarray and not leaf.ndim):
             leaf = leaf.item()
             kind = type(leaf)
-        if not (kind is float or kind is bool or (kind is int and abs(leaf) < 2**63)):
+        if kind is PValue or kind is Estimate:
+            plain = PARTS.issuperset(map(type, leaf))
+        else:
+            plain = kind is float or kind is bool or (kind is int and abs(leaf) < 2**63)
+        if not plain:
             return None, _pickled(name, value)
         kinds.append(kind.__name__)
         leaves.append(leaf)
@@ -118,7 +125,7 @@ def write(path: str | Path, kind: type[Row], rows: Iterable[Row]) -> None:
                     use_dictionary=False,
                     write_statistics=False,
                     write_batch_size=65536,
-                    write_page_checksum=True,
+                    write_page_checksum=kind is Fitted,  # which may be kept
                 )
             )
             writer.write_table(table)
@@ -144,7 +151,9 @@ def read(path: str | Path, kind: type[Row]) -> Iterator[Row]:
 
 def _pickled(name: str, value: Any) -> bytes:
     try:
-        return cloudpickle.dumps(value, protocol=5)  # also of a class from a notebook
+        with suppress(pickle.PicklingError, AttributeError):
+            return pickle.dumps(value, protocol=5)
+        return cloudpickle.dumps(value, protocol=5)  # slower, but takes a class from a notebook
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         for key, item in value.items() if isinstance(value, dict) else ():
             _pickled(f"{name}[{key!r}]", item)
@@ -195,6 +204,8 @@ def _spread(name: str, values: list[Any], layout: Layout | None) -> dict[str, pa
         leaves, kind = [row and row[position] for row in fitting], layout[1][position]  # type: ignore[index]
         if kind in SCALARS:
             columns[column] = pa.array(leaves, SCALARS[kind])
+        elif kind in SCORES:
+            columns[column] = pa.array(leaves, pa.list_(pa.float64()))
         else:
             columns |= _array_columns(column, leaves, *kind)
     return columns
@@ -225,7 +236,11 @@ def _gather(name: str, table: pa.Table, stored: Any) -> list[Packed | None]:
         return others
     kinds = tuple(kind if isinstance(kind, str) else tuple(kind) for kind in stored[1])
     layout = (stored[0] and tuple(stored[0]), kinds)
-    rows = zip(*(_leaves(table, column) for column in _column_names(name, layout)), strict=True)
+    columns = [_leaves(table, column) for column in _column_names(name, layout)]
+    for position, kind in enumerate(kinds):
+        if kind in SCORES:
+            columns[position] = [parts and SCORES[kind](*parts) for parts in columns[position]]
+    rows = zip(*columns, strict=True)
     return [
         other if row[0] is None else (layout, row) for row, other in zip(rows, others, strict=True)
     ]
