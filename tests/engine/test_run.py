@@ -105,9 +105,12 @@ def test_the_global_generators_are_seeded_for_every_dataset_and_fit():
     def b(x, cell, rng):
         return a(x, cell, rng)
 
+    def score(output, truth, cell):
+        return output | {"scored": np.random.random()}
+
     np.random.seed(1)
-    both = run(simulate, a, b, replicates=6).perf_by_dataset
-    alone = run(simulate, b, replicates=6, batch_size=4).perf_by_dataset
+    both = run(simulate, a, b, score=score, replicates=6).perf_by_dataset
+    alone = run(simulate, b, score=score, replicates=6, batch_size=4).perf_by_dataset
     pd.testing.assert_frame_equal(both[both.method == "b"].reset_index(drop=True), alone)
     assert both[["x", "y", "numpy", "python"]].nunique().tolist() == [6, 6, 12, 12]
     assert np.random.random() == np.random.RandomState(1).random_sample()  # the caller's are not

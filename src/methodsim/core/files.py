@@ -116,7 +116,7 @@ def _not_users() -> tuple[str, ...]:
     below_usr = [f"/usr/{top}{part}" for top in ("", "local/") for part in ("bin", "lib", "share")]
     python = [Path(top, part) for top in {sys.prefix, sys.base_prefix} for part in INSTALLED]
     caches = [Path.home() / name for name in (".cache", ".config", ".matplotlib", ".fonts")]
-    folders = [*system.split(), *below_usr, *python, *caches, PACKAGE, ROOT / "scripts"]
+    folders = [*system.split(), *below_usr, *python, *caches, PACKAGE]
     return tuple(f"{folder}/" for folder in folders)
 
 

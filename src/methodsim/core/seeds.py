@@ -3,7 +3,8 @@
 import hashlib
 import json
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -30,10 +31,26 @@ def streams(seeds: Sequence[str], name: str | None = None) -> list["Stream"]:
     return list(map(Stream, numbers, _states(numbers)))
 
 
+def seed_for_scoring(seed: str) -> None:
+    """`score` has no `rng`, but a library that it calls may draw."""
+    seed_globals(int(seed[1:], 16) ^ 0x5C08E5C08E5C08E5)
+
+
 def seed_globals(number: int) -> None:
     """Seed numpy's and Python's global generators, from which many libraries draw."""
     np.random.seed(number & 0xFFFFFFFF)
     random.seed(number)
+
+
+@contextmanager
+def leaving_globals() -> Iterator[None]:
+    """Afterwards, the caller's global generators go on as if we had never seeded them."""
+    states = np.random.get_state(), random.getstate()
+    try:
+        yield
+    finally:
+        np.random.set_state(states[0])
+        random.setstate(states[1])
 
 
 class Stream(ISpawnableSeedSequence):

@@ -66,13 +66,14 @@ def load_file(file: str) -> ModuleType:
         return sys.modules[name]
     if not path.is_file():
         raise InputError(f"there is no file {file!r} in {Path.cwd()}")
-    from methodsim.core.seeds import seed_globals
+    from methodsim.core.seeds import leaving_globals, seed_globals
 
-    seed_globals(0)  # what it draws as it loads must be the same in every process
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     try:
-        _SourceLoader(name, str(path)).exec_module(module)
+        with leaving_globals():
+            seed_globals(0)  # what it draws as it loads must be the same in every process
+            _SourceLoader(name, str(path)).exec_module(module)
     except (Exception, SystemExit) as error:
         del sys.modules[name]
         raise InputError(describe(error)) from error

@@ -1,6 +1,5 @@
 """Make one dataset of a study again, and rerun a method on it."""
 
-import random
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, chdir, contextmanager, nullcontext
@@ -13,6 +12,7 @@ import pandas as pd
 
 from methodsim.core import paths
 from methodsim.core.errors import InputError, suggest
+from methodsim.core.seeds import leaving_globals
 from methodsim.core.study import Study
 from methodsim.engine import modules, registry
 from methodsim.engine.batches import scoring, stages
@@ -85,7 +85,7 @@ class Replay:
         """Fit the method with this label as the study did. Return its scores, or raise."""
         (fit, name), replicate = self.method(method), self.drawn.replicate
         data, truth = self.data, self.truth
-        with self.surroundings(), _leaving_generators():
+        with self.surroundings(), leaving_globals():
             outputs = stages.Fitter(self.condition, fit, [replicate]).outputs(replicate, data)
             if isinstance(output := outputs[fit.members.index(name)], BaseException):
                 raise output
@@ -140,7 +140,7 @@ def replay_of(
     if not (parts and cell and 1 <= int(parts[2]) <= cell.replicates):
         raise InputError(f"the study {plan.name!r} has no dataset_id {dataset_id!r}.")
     condition, replicate = stages.Condition(plan, study, cell), int(parts[2])
-    with _leaving_generators():
+    with leaving_globals():
         drawn, row = stages.draw(condition, replicate, condition.streams([replicate])[replicate])
     batch = next(
         batch for batch in batches or plan.batches(cell) if replicate in replicates_of(batch)
@@ -153,14 +153,3 @@ def replay_of(
                 "`simulate`, or a file that it reads, has changed since."
             )
     return Replay(condition, drawn)
-
-
-@contextmanager
-def _leaving_generators() -> Iterator[None]:
-    """The caller's global generators go on as if we had never seeded them."""
-    states = np.random.get_state(), random.getstate()
-    try:
-        yield
-    finally:
-        np.random.set_state(states[0])
-        random.setstate(states[1])

@@ -3,6 +3,7 @@
 import math
 import os
 import tempfile
+import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
@@ -192,15 +193,18 @@ def _fit(whole: Plan, plan: StudyPlan, cores: int, shown: bool) -> None:
             Path(plan.path(paths.PREDICTIONS, cell=task.cell, fit=key, batch=task.batch)).unlink()
 
     with ThreadPoolExecutor(cores) as threads:
+        futures = []
         try:
-            futures = [threads.submit(work, tasks) for tasks in batches.values()]
+            futures += [threads.submit(work, tasks) for tasks in batches.values()]
             progress.show()
             for future in as_completed(futures):
                 future.result()
         except BaseException as error:
             failed.append(error)
             threads.shutdown(wait=False, cancel_futures=True)
-            workers.stop()
+            while not all(future.done() for future in futures):
+                workers.stop()  # again, if a thread was just starting one
+                time.sleep(0.01)
             raise
         finally:
             progress.close()

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from methodsim.core.errors import InputError, describe, listing
 from methodsim.core.files import whole
 from methodsim.core.scores import Estimate, PValue
+from methodsim.core.seeds import seed_for_scoring
 from methodsim.engine.batches.stages import OK, Condition
 from methodsim.engine.plan import Fit
 from methodsim.engine.processes import pulse
@@ -40,6 +41,8 @@ def scores_of(condition: Condition, replicate: int, output: Any, truth: Any) -> 
     """What `score` makes of an output. Whatever it raises is raised."""
     score = condition.study.score
     if score:
+        if not getattr(score, "__module__", "").startswith("methodsim."):  # ours never draw
+            seed_for_scoring(condition.seed(replicate))
         pulse.begin(pulse.SCORE, replicate)
         try:
             output = score(output, truth, condition.cell)
