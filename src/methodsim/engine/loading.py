@@ -89,6 +89,7 @@ def _type_of(name: str) -> pa.DataType:
         "n_failed",
         "n_left_out",
         "n_intervals",
+        "n_standard_errors",
         "replicate",
         "replicates_needed",
         "fits",

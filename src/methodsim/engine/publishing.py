@@ -26,8 +26,9 @@ from methodsim.plotting.defaults import figures_of
 from methodsim.plotting.style import save
 from methodsim.r.installation import PACKAGE
 from methodsim.reporting import pages
+from methodsim.reporting.design import resolved_config
 from methodsim.reporting.parts import Note
-from methodsim.reporting.study import resolved_config, study_parts
+from methodsim.reporting.study import study_parts
 
 
 def stamp(plan: Plan, study: str, stamp: str) -> None:

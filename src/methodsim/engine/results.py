@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 
 from methodsim.core import paths
 from methodsim.core.design import label
-from methodsim.core.errors import InputError, suggest
 from methodsim.core.settings import Settings
 from methodsim.core.study import Study
 from methodsim.engine.plan import StudyPlan
@@ -164,18 +163,14 @@ class Results:
         """Draw one of the study's figures, and return it as a matplotlib figure.
 
         Args:
-            name: The stem of its file, such as "perf_grid"; the report's first, unless given.
+            name: The stem of its file, such as "perf_grid" or "power_curve"; the study's first,
+                unless given.
         """
-        from methodsim.plotting.defaults import figures_of
+        from methodsim.plotting.gallery import draw
 
-        if self.plan.solve and name in (None, "solution_curves"):
-            from methodsim.plotting.solutions import curves
+        from methodsim.plotting.gallery import draw
 
-            return curves(self)
-        known = {figure.name: figure for figure in figures_of(self.study)}
-        if name is not None and name not in known:
-            raise InputError(f"the study has no figure {name!r}. {suggest(name, known)}")
-        return known[name or next(iter(known))].draw(self)
+        return draw(self, name)
 
     def replay(self, dataset_id: str) -> Replay:
         """Make one dataset again, to look at it or to rerun a method on it.

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from methodsim.plotting import style
-from methodsim.plotting.layout import Layout, arrange, text
+from methodsim.plotting import panels, style
+from methodsim.plotting.layout import Layout, Panel, arrange
+from methodsim.plotting.measures import (
+    Measure,
+    errors_of,
+    estimates_of,
+    mean_of,
+    planned,
+    replicates_of,
+)
+from methodsim.plotting.names import Names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,59 +26,19 @@ if TYPE_CHECKING:
 
     from methodsim.engine.results import Results
 
+__all__ = [
+    "Measure",
+    "curves",
+    "errors_of",
+    "estimates_of",
+    "layout_of",
+    "mean_of",
+    "means",
+    "replicates_of",
+    "spread",
+]
+
 MOST_POINTS = 300  # per cell and method
-
-
-@dataclass(frozen=True)
-class Measure:
-    """What one axis shows. `table` has `cell`, `method`, `value` and, optionally, `se` and `n`."""
-
-    label: str
-    table: pd.DataFrame
-    theory: Callable[[Any], float] | None = None
-    theory_label: str = "theory"
-    log: bool = False
-    scale: str = ""  # measures that all name the same scale share their axis
-    replicates: Callable[[list[int]], pd.DataFrame] | None = (
-        None  # some cells' values, for `spread`
-    )
-
-
-def mean_of(results: Results, name: str) -> Measure:
-    """A metric's means, with their Monte Carlo SEs."""
-    agg = results.by_cell.perf_agg
-    columns = {"value": agg[name], "se": agg[f"{name}_se"], "n": agg.get(f"{name}_n", agg["n"])}
-    return _measure(results, name, agg[["cell", "method"]].assign(**columns))
-
-
-def replicates_of(results: Results, name: str) -> Measure:
-    """A metric's value on each dataset."""
-
-    def read(cells: list[int]) -> pd.DataFrame:
-        rows = results.rows("perf_by_dataset", cells, ["cell", "method", name])
-        return rows.rename(columns={name: "value"})
-
-    return replace(mean_of(results, name), replicates=read)
-
-
-def errors_of(results: Results, parameter: str) -> Measure:
-    """A parameter's estimate minus its truth, on each dataset."""
-
-    def read(cells: list[int]) -> pd.DataFrame:
-        columns = ["cell", "method", "truth", "estimate"]
-        rows = results.rows("estimates_by_dataset", cells, columns, parameter)
-        return rows[["cell", "method"]].assign(value=rows["estimate"] - rows["truth"])
-
-    bias = estimates_of(results, parameter, "bias", 0.0).table
-    return Measure(f"Estimate − truth, {parameter}", bias, replicates=read)
-
-
-def estimates_of(results: Results, parameter: str, column: str, target: float) -> Measure:
-    """A column of estimates_agg, such as a parameter's bias, beside the value it should have."""
-    agg = results.by_cell.estimates_agg
-    agg = agg[agg["parameter"] == parameter]
-    table = agg[["cell", "method", "n"]].assign(value=agg[column], se=agg[f"{column}_se"])
-    return Measure(f"{column.capitalize()}, {parameter}", table, lambda _: target, "target")
 
 
 def means(results: Results, metrics: Sequence[str], bars: bool = True, note: str = "") -> Figure:
@@ -80,75 +47,107 @@ def means(results: Results, metrics: Sequence[str], bars: bool = True, note: str
     return curves(results, measures, bars, note)
 
 
+def layout_of(results: Results, measures: Sequence[Measure], x: str | None = None) -> Layout:
+    """Where `curves` puts the cells of these measures."""
+    return arrange(
+        results,
+        16 if len(measures) == 1 else 4,
+        hue_is_free=len(panels.methods_in(results, measures)) == 1,
+        cells=panels.cells_in(measures),
+        x=x,
+    )
+
+
 @style.styled
 def curves(
-    results: Results, measures: Sequence[Measure], bars: bool = True, note: str = ""
+    results: Results,
+    measures: Sequence[Measure],
+    bars: bool = True,
+    note: str = "",
+    x: str | None = None,
 ) -> Figure:
     """Means against one factor, a line per method. Hollow points rest on only some replicates."""
     from matplotlib.lines import Line2D
-    from matplotlib.transforms import ScaledTranslation
 
-    measures = [_drawable(measure) for measure in measures]
-    methods = _methods(results, measures)
-    layout = arrange(results, 16 if len(measures) == 1 else 4, hue_is_free=len(methods) == 1)
-    hues = pd.concat(layout.panels.values())["hue"].drop_duplicates().sort_values()
-    series = list(hues) if layout.hue else list(results.methods)
-    colour = style.colours(series)
-    marker = {key: style.MARKERS[i % len(style.MARKERS)] for i, key in enumerate(series)}
-    log_x = _is_geometric(layout.levels)
-    numeric = not isinstance(layout.levels[0], str | bool) and bool(
-        np.isfinite(layout.levels).all()
-    )
-    place = {level: level if numeric else i for i, level in enumerate(layout.levels)}
-    # A few points apart, or methods with equal results would hide each other.
-    shown_series = series if layout.hue else methods
-    gap = min(3 if numeric else 6, (12 if numeric else 30) / len(shown_series)) / 72
-    shift = {key: (i - (len(shown_series) - 1) / 2) * gap for i, key in enumerate(shown_series)}
+    measures, names = [panels.drawable(measure) for measure in measures], Names(results.plan)
+    methods, layout = panels.methods_in(results, measures), layout_of(results, measures, x)
+    looks = panels.looks(layout.hues or names.methods)
+    series = layout.hues or {method: names.short(method) for method in methods}
+    looks = {key: looks[key] for key in series}
 
-    figure, panels = _grid(results, layout, measures)
-    partial = absent = False
-    for axes, measure, cells in panels:
-        cells = cells.assign(x=cells["x"].map(place)).sort_values("x")
+    figure, grid = panels.grid(layout, measures)
+    shown, absent, bounded = [], False, False
+    for axes, measure, panel in grid:
+        place = _x_axis(axes, panel)
+        cells = panel.cells.assign(x=panel.cells["x"].map(place).astype(float)).sort_values("x")
         table = cells.reset_index().merge(measure.table, on="cell")
         table = table[table["method"].isin(methods)]
-        for key, rows in table.groupby("hue" if layout.hue else "method", observed=True):
-            absent |= rows["value"].isna().any() and rows["value"].notna().any()
+        shown.append(table := table.assign(few=panels.is_partial(results, table)))
+        for key, rows in table.groupby("hue" if layout.hues else "method", observed=True):
+            absent |= bool(rows["value"].isna().any() and rows["value"].notna().any())
             # A cell without a value breaks the line, so that no gap is bridged.
-            rows = rows.set_index("x").reindex(cells["x"].unique())
-            x, y = rows.index.to_numpy(float), rows["value"].to_numpy(float)
-            axes.update_datalim(np.column_stack([x, y]))
-            nudge = ScaledTranslation(
-                shift[key] * (not (layout.hue and numeric)), 0, figure.dpi_scale_trans
-            )
-            moved = axes.transData + nudge
-            look: dict[str, Any] = {"color": colour[key], "marker": marker[key], "transform": moved}
-            axes.plot(x, y, linestyle="-" if numeric else "", **look)
-            if bars and "se" in rows:
-                ends = np.column_stack([y - rows["se"], y + rows["se"], y * np.nan]).ravel()
-                axes.update_datalim(np.column_stack([x.repeat(3), ends]))
-                axes.plot(x.repeat(3), ends, "_-", color=colour[key], transform=moved, lw=0.8)
-            if "n" in rows and (few := (rows["n"] < results.plan.replicates).to_numpy()).any():
-                axes.plot(x[few], y[few], linestyle="", markerfacecolor="white", zorder=3, **look)
-                partial = True
-        for _, rows in cells.groupby("hue") if measure.theory else ():
-            _theory(axes, results, measure, rows, joined=numeric and len(rows) > 1)
-        if log_x:
-            axes.set_xscale("log")
-            axes.minorticks_off()
-        if not numeric:
-            axes.set_xlim(-0.5, len(place) - 0.5)
-        if not numeric or log_x or len(place) <= 6:
-            shown = layout.levels[:: -(-len(place) // 6) if numeric else 1]
-            _ticks(axes, [place[level] for level in shown], shown)
+            own = cells[cells["hue"] == key] if layout.hues else cells
+            rows = rows.set_index("x").reindex(own["x"].unique())
+            # A few points apart, or methods with equal results would hide each other.
+            gap = min(3, 12 / len(series)) if _is_numeric(panel) else min(6, 30 / len(series))
+            shift = (list(series).index(key) - (len(series) - 1) / 2) * gap
+            shift = 0 if layout.hues and _is_numeric(panel) else shift
+            _curve(axes, rows, looks[key], shift, _is_numeric(panel), bars)
+        for _, rows in cells.groupby("hue", observed=True) if measure.theory else ():
+            panels.theory(axes, results, measure, rows["x"], _is_numeric(panel) and len(rows) > 1)
+        bounded |= panels.references(axes, measure, table)
 
-    handles = [Line2D([], [], color=colour[key], marker=marker[key]) for key in shown_series]
-    labels = [f"{layout.hue} = {text(key)}" if layout.hue else str(key) for key in shown_series]
-    has_bars = bars and any("se" in measure.table for measure in measures)
-    notes = [note, f"Method: {methods[0]}." * bool(layout.hue)]
-    notes += ["Bars: ± 1 Monte Carlo SE." * has_bars]
-    notes += ["Hollow points rest on only some of the replicates." * partial]
-    notes += ["Where no replicate is usable there is no point." * int(absent)]
-    return _finish(figure, handles, labels, measures, [*notes, layout.note])
+    notes = [note, f"Method: {names.short(methods[0])}." if layout.hues else ""]
+    if bars and any("se" in measure.table for measure in measures):
+        notes.append("Bars: ± 1 Monte Carlo SE.")
+    notes.append(panels.basis(results, shown))
+    if absent:
+        notes.append("Where no replicate is usable there is no point.")
+    if any(
+        set(results.plan.cells[i].skipped) & set(methods) for t in shown for i in set(t["cell"])
+    ):
+        notes.append("A method has no point in the cells that it skips.")
+    keys = {label: Line2D([], [], **looks[key]) for key, label in series.items()}
+    return panels.finish(figure, keys, measures, [*notes, layout.note], bounded)
+
+
+def _is_numeric(panel: Panel) -> bool:
+    return all(not isinstance(x, str | bool) and np.isfinite(x) for x in panel.levels)
+
+
+def _x_axis(axes: Axes, panel: Panel) -> dict[Any, float]:
+    """Set up a panel's horizontal axis, and return each level's place on it."""
+    levels, numeric = list(panel.levels), _is_numeric(panel)
+    place = {level: level if numeric else i for i, level in enumerate(levels)}
+    if log := numeric and _is_geometric(levels):
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    if not numeric:
+        axes.set_xlim(-0.5, len(place) - 0.5)
+    if not numeric or log or len(place) <= 6:
+        shown = levels[:: -(-len(place) // 6)] if numeric else levels
+        panels.ticks(axes, [place[x] for x in shown], [panel.levels[x] for x in shown])
+    return place
+
+
+def _curve(
+    axes: Axes, rows: pd.DataFrame, look: dict[str, Any], shift: float, joined: bool, bars: bool
+) -> None:
+    """One series, moved sideways by `shift` points."""
+    from matplotlib.transforms import ScaledTranslation
+
+    x, y = rows.index.to_numpy(float), rows["value"].to_numpy(float)
+    axes.update_datalim(np.column_stack([x, y]))
+    moved = axes.transData + ScaledTranslation(shift / 72, 0, axes.figure.dpi_scale_trans)
+    look = look | {"transform": moved}
+    points: dict[str, Any] = look | {"linestyle": ""}
+    axes.plot(x, y, **(look if joined else points))
+    if bars and "se" in rows:
+        ends = np.column_stack([y - rows["se"], y + rows["se"], y * np.nan]).ravel()
+        axes.update_datalim(np.column_stack([x.repeat(3), ends]))
+        axes.plot(x.repeat(3), ends, "_-", color=look["color"], transform=moved, lw=0.8)
+    if (few := rows["few"].eq(True).to_numpy()).any():
+        axes.plot(x[few], y[few], markerfacecolor="white", zorder=3, **points)
 
 
 @style.styled
@@ -156,26 +155,25 @@ def spread(results: Results, measures: Sequence[Measure], raincloud: bool = Fals
     """Every replicate's value, as jittered points with their mean or as a raincloud."""
     from matplotlib.patches import Patch
 
-    measures = [_drawable(measure) for measure in measures]
-    methods = _methods(results, measures)
+    measures, names = [panels.drawable(measure) for measure in measures], Names(results.plan)
+    methods, colour = panels.methods_in(results, measures), style.colours(names.methods)
     layout = arrange(results, 4 if raincloud or len(measures) > 1 else 6, most_levels=5)
-    colour = style.colours(results.methods)
-    place = {level: position for position, level in enumerate(layout.levels)}
     slots = len(methods) + 1  # per level of x: one for each method, then a gap
-    centres = np.arange(len(place)) * slots + (len(methods) - 1) / 2 - 0.15 * raincloud
-    wide = max(1.0, len(place) * len(methods) / (9 if raincloud else 14))
-    figure, panels = _grid(results, layout, measures, stretch=min(wide, 2))
-    jitter = np.random.default_rng(0)
+    across = max(len(panel.levels) for panel in layout.panels) * len(methods)
+    figure, grid = panels.grid(layout, measures, min(max(1, across / (9 if raincloud else 14)), 2))
+    jitter, replicates = np.random.default_rng(0), planned(results, results.design.index)
     thinned = partial = False
-    for axes, measure, cells in panels:
+    for axes, measure, panel in grid:
+        place = panel.cells["x"].map({x: i for i, x in enumerate(panel.levels)}).astype(int)
+        centres = np.arange(len(panel.levels)) * slots + (len(methods) - 1) / 2 - 0.15 * raincloud
         clouds = {}
-        for cell, method, values in _replicates(results, measure, list(cells.index), methods):
+        for cell, method, values in _replicates(results, measure, list(place.index), methods):
             # Evenly spaced order statistics keep the distribution's shape and its extremes.
             picks = np.linspace(0, len(values) - 1, min(len(values), MOST_POINTS))
             points = values[picks.round().astype(int)]
             thinned |= len(points) < len(values)
-            x = place[cells.loc[cell, "x"]] * slots + methods.index(method)
-            if len(values) < results.plan.replicates:
+            x = place[cell] * slots + methods.index(method)
+            if len(values) < replicates[cell]:
                 partial, where = True, axes.get_xaxis_transform()
                 axes.text(x, 0.01, f"({len(values)})", transform=where, ha="center", fontsize=6)
             if not len(values):
@@ -187,18 +185,23 @@ def spread(results: Results, measures: Sequence[Measure], raincloud: bool = Fals
             axes.scatter(x_all, points, s=7, color=colour[method], alpha=0.5, linewidths=0)
             axes.hlines(values.mean(), x - 0.42, x + 0.42, color="black", lw=1.2)
         if clouds:
-            _rainclouds(axes, clouds, [*map(colour.get, methods), "white"] * len(place))
+            _rainclouds(axes, clouds, [*map(colour.get, methods), "white"] * len(centres))
         if measure.theory:
-            at = cells.assign(x=centres[cells["x"].map(place)])
-            _theory(axes, results, measure, at, joined=False, half=len(methods) / 2 + 0.1)
+            at = pd.Series(centres[place], place.index)
+            panels.theory(axes, results, measure, at, joined=False, half=len(methods) / 2 + 0.1)
+        panels.references(axes, measure, measure.table)
         axes.set_xlim(centres[0] - slots / 2, centres[-1] + slots / 2)
-        _ticks(axes, list(centres), layout.levels)
+        panels.ticks(axes, list(centres), list(panel.levels.values()))
 
-    points_are = f"{MOST_POINTS} evenly spaced quantiles of the " * thinned + "replicates"
-    notes = [f"Points: {points_are}.", "Boxes: quartiles." if raincloud else "Bars: means."]
-    notes += ["In brackets: the usable replicates, where not all are." * partial]
-    handles = [Patch(color=colour[method]) for method in methods]
-    return _finish(figure, handles, methods, measures, [*notes, layout.note])
+    points_are = f"{MOST_POINTS} evenly spaced quantiles of the " if thinned else ""
+    notes = [
+        f"Points: {points_are}replicates.",
+        "Boxes: quartiles." if raincloud else "Bars: means.",
+    ]
+    if partial:
+        notes.append("In brackets: the usable replicates, where not all are.")
+    keys = {names.short(method): Patch(color=colour[method]) for method in methods}
+    return panels.finish(figure, keys, measures, [*notes, layout.note])
 
 
 def _replicates(
@@ -249,23 +252,6 @@ def _rainclouds(axes: Axes, clouds: dict[int, np.ndarray], colours: list[Any]) -
     axes.set(xlabel=labels[0], ylabel=labels[1])
 
 
-def _measure(results: Results, name: str, table: pd.DataFrame) -> Measure:
-    metric = results.study.metric(name)
-    return Measure(metric.label, table, metric.theory, metric.theory_label, metric.log)
-
-
-def _drawable(measure: Measure) -> Measure:
-    value = measure.table["value"]
-    return replace(measure, table=measure.table.assign(value=value.where(np.isfinite(value))))
-
-
-def _methods(results: Results, measures: Sequence[Measure]) -> list[str]:
-    present = {
-        m for found in measures for m in found.table.dropna(subset="value")["method"].unique()
-    }
-    return [method for method in results.methods if method in present] or list(results.methods)
-
-
 def _is_geometric(levels: list[Any]) -> bool:
     """Whether levels such as 100, 250 and 1000 are spread more evenly on a log axis."""
     if (
@@ -276,85 +262,3 @@ def _is_geometric(levels: list[Any]) -> bool:
         return False
     plain, logged = np.diff(levels), np.diff(np.log(levels))
     return bool(logged.std() / logged.mean() < plain.std() / plain.mean())
-
-
-def _grid(
-    results: Results, layout: Layout, measures: Sequence[Measure], stretch: float = 1
-) -> tuple[Figure, list[tuple[Axes, Measure, pd.DataFrame]]]:
-    """A row per measure and a column per panel; with only one of either, the other wraps."""
-    from matplotlib.ticker import NullFormatter, StrMethodFormatter
-
-    pairs = [(measure, title) for measure in measures for title in layout.panels]
-    by_measure = len(layout.panels) == 1
-    if by_measure:
-        columns = 2 if len(pairs) == 4 else min(len(pairs), 3)
-    else:
-        columns = layout.columns if len(measures) == 1 else len(layout.panels)
-    if stretch > 1 and (by_measure or len(measures) == 1):
-        columns = min(columns, 2)
-    rows = -(-len(pairs) // columns)
-    size = {1: (5.6, 3.8 if rows == 1 else 2.6), 2: (3.7, 3.0)}.get(columns, (2.8, 2.5))
-    share = (
-        "all"
-        if len({m.scale or m.label for m in measures}) == 1
-        else "none"
-        if by_measure
-        else "row"
-    )
-    figure, grid = style.subplots(rows, columns, (size[0] * stretch, size[1]), sharey=share)
-    for spare in grid.flat[len(pairs) :]:
-        spare.remove()
-    panels = []
-    for position, (axes, (measure, title)) in enumerate(zip(grid.flat, pairs, strict=False)):
-        axes.grid(axis="y")
-        axes.set_title(textwrap.fill(title.replace(" = ", "\xa0=\xa0"), int(size[0] * 12)))
-        if by_measure or position % columns == 0:
-            axes.set_ylabel(textwrap.fill(measure.label, int(size[1] * 12)))
-        if layout.x and position + columns >= len(pairs):
-            axes.set_xlabel(results.study.factor_label(layout.x))
-        if measure.log:
-            axes.set_yscale("log")
-            axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-            wide = measure.table["value"].max() > 12 * measure.table["value"].min()
-            axes.yaxis.set_minor_formatter(NullFormatter() if wide else StrMethodFormatter("{x:g}"))
-        panels.append((axes, measure, layout.panels[title]))
-    return figure, panels
-
-
-def _theory(
-    axes: Axes,
-    results: Results,
-    measure: Measure,
-    cells: pd.DataFrame,
-    joined: bool,
-    half: float = 0.4,
-) -> None:
-    assert measure.theory
-    x, y = cells["x"].to_numpy(float), [measure.theory(results.cells[i]) for i in cells.index]
-    if joined:
-        axes.plot(x, y, color=style.GREY, linestyle="--", linewidth=1, zorder=2.5)
-    else:
-        axes.hlines(y, x - half, x + half, color=style.GREY, linestyle="--", linewidth=1)
-
-
-def _ticks(axes: Axes, positions: list[float], levels: list[Any]) -> None:
-    labels = [textwrap.fill(text(level), 16, max_lines=3) for level in levels]
-    crowded = sum(min(len(label), 16) + 1 for label in labels) > axes.bbox.width / 6
-    axes.set_xticks(positions, labels, rotation=40 * crowded, ha="right" if crowded else "center")
-
-
-def _finish(
-    figure: Figure,
-    handles: list[Any],
-    labels: list[str],
-    measures: Sequence[Measure],
-    notes: list[str],
-) -> Figure:
-    from matplotlib.lines import Line2D
-
-    if theories := dict.fromkeys(measure.theory_label for measure in measures if measure.theory):
-        handles = [*handles, Line2D([], [], color=style.GREY, linestyle="--", linewidth=1)]
-        labels = [*labels, " or ".join(theories)]
-    style.legend(figure, handles, labels)
-    style.footnote(figure, " ".join(filter(None, notes)))
-    return figure

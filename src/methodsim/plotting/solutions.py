@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from methodsim.plotting import style
-from methodsim.plotting.layout import text
+from methodsim.plotting.names import text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

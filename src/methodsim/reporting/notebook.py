@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from methodsim.reporting import pages
+from methodsim.reporting import pages, performance, planning
+from methodsim.reporting.design import size
 from methodsim.reporting.parts import Note, Part
-from methodsim.reporting.study import headline, size
 
 if TYPE_CHECKING:
     from methodsim.engine.results import Results
 
 NOTEBOOK_ROWS = 40
+
+
+def headline(results: Results) -> list[Part]:
+    """The tables that a study leads with."""
+    parts = [*performance.caveats(results), *planning.headline(results)]
+    if results.plan.solve:
+        return parts
+    return [*parts, *performance.metrics(results), *performance.estimates(results, leads=True)]
 
 
 def as_text(results: Results, title: bool = True) -> str:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import base64
 import json
 import platform
+import textwrap
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from methodsim.core.errors import counted
 from methodsim.core.files import read_record, write_json, write_text
 from methodsim.core.paths import FORMAT, HEADLINE, INDEX, WRITTEN
 from methodsim.plotting.style import DPI, save
@@ -116,7 +117,7 @@ def _block(part: Part, folder: Path, rows: int = PAGE_ROWS) -> dict[str, Any]:
         width = int.from_bytes(png[16:20]) * PIXELS_PER_INCH // DPI
         image = base64.b64encode(png).decode()
         return {"kind": "plot", "part": part, "title": "", "image": image, "width": width}
-    shown = readable(with_index(_visible(part, rows)))
+    shown = readable(with_index(part.visible.head(rows)))
     return {
         "kind": "table",
         "part": part,
@@ -124,12 +125,8 @@ def _block(part: Part, folder: Path, rows: int = PAGE_ROWS) -> dict[str, Any]:
         "columns": list(shown.columns),
         "words": [is_words(column) for _, column in shown.items()],
         "rows": shown.to_numpy().tolist(),
-        "total": len(part.frame),
+        "total": len(part.visible),
     }
-
-
-def _visible(table: Table, rows: int) -> pd.DataFrame:
-    return table.frame.head(rows).drop(columns=list(table.hidden))
 
 
 def terminal_text(title: str, parts: Sequence[Part], rest: str) -> str:
@@ -146,10 +143,12 @@ def terminal_text(title: str, parts: Sequence[Part], rest: str) -> str:
 
 def _excerpt(table: Table, rest: str) -> list[str]:
     """As much of a table as fits a terminal."""
-    whole = _visible(table, TERMINAL_ROWS)
+    whole = table.visible.head(TERMINAL_ROWS)
     shown = whole
     while max(map(len, plain(shown).split("\n"))) > TERMINAL_WIDTH and shown.shape[1] > 2:
         shown = shown.iloc[:, : -2 if str(shown.columns[-1]).endswith("_se") else -1]
-    more = [f"{len(table.frame) - len(whole):,} more rows"] * (len(table.frame) > len(whole))
-    more += ["more columns"] * (shown.shape[1] < whole.shape[1])
-    return [plain(shown), *([f"({rest} {' and '.join(more)}.)"] if more else [])]
+    more = [counted(left, "more row")] if (left := len(table.visible) - len(whole)) else []
+    if shown.shape[1] < whole.shape[1]:
+        more.append("more columns")
+    lines = [plain(shown), *textwrap.wrap(table.key, TERMINAL_WIDTH)]
+    return [*lines, f"({rest} {' and '.join(more)}.)"] if more else lines

@@ -26,6 +26,8 @@ class Table:
 
     The page shows a column `x_se` in brackets after `x`. The terminal shows a `headline` table.
     With `shown=False`, the page only names the file; `hidden` columns are only in the file.
+    An `excerpt` takes the frame's place on the page. The `key` says what the columns mean, also at
+    the terminal, which leaves the `note` out.
     """
 
     name: str | None
@@ -35,6 +37,13 @@ class Table:
     headline: bool = False
     shown: bool = True
     hidden: Sequence[str] = ()
+    excerpt: pd.DataFrame | None = None
+    key: str = ""
+
+    @property
+    def visible(self) -> pd.DataFrame:
+        frame = self.frame if self.excerpt is None else self.excerpt
+        return frame.drop(columns=list(self.hidden))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from methodsim.core.errors import counted, listing
 from methodsim.plotting import solutions
-from methodsim.plotting.layout import text
+from methodsim.plotting.names import text
 from methodsim.reporting.parts import Note, Part, Plot, Table
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 Every array has a row per cell and a column per replicate, with NaN where one does not count.
 """
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,6 +62,11 @@ def share_se(value: np.ndarray, n: np.ndarray) -> np.ndarray:
 
 def rejection_rate(p: np.ndarray, alpha: float) -> Found:
     return share(np.where(np.isnan(p), np.nan, p <= alpha))
+
+
+def rejection_columns(name: str, alphas: Sequence[float]) -> dict[str, float]:
+    """A p-value's columns, with the level of each. The first level has the bare name."""
+    return {f"{name}_at_{alpha:g}" if i else name: alpha for i, alpha in enumerate(alphas)}
 
 
 def adjusted(plain: Found, controls: np.ndarray) -> Found:
@@ -198,8 +203,13 @@ OF_ESTIMATES: dict[str, Callable[[Estimates], Found]] = {
 }
 
 
+def bradley_bounds(alpha: Any) -> tuple[Any, Any]:
+    """Bradley's (1978) liberal bounds for the type I error of a test at `alpha`."""
+    return alpha / 2, 1.5 * alpha
+
+
 def bradley(rate: np.ndarray, alpha: float) -> np.ndarray:
     """Where type I error rates lie against Bradley's (1978) liberal bounds, α/2 and 3α/2."""
-    rounding = 1e-12
-    sides = [rate < alpha / 2 - rounding, rate > 1.5 * alpha + rounding, ~np.isnan(rate)]
+    (low, high), rounding = bradley_bounds(alpha), 1e-12
+    sides = [rate < low - rounding, rate > high + rounding, ~np.isnan(rate)]
     return np.select(sides, ["below", "above", "within"], "")

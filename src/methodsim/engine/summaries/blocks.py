@@ -20,7 +20,7 @@ from methodsim.engine.plan import StudyPlan
 from methodsim.engine.results import Results
 from methodsim.engine.summaries.tables import Contents
 from methodsim.stats import measures
-from methodsim.stats.measures import Found
+from methodsim.stats.measures import Found, rejection_columns
 
 VALUES_AT_ONCE = 2_000_000
 RESAMPLES = 200  # for the SE of a study's own measure
@@ -161,11 +161,6 @@ def measures_of(plan: StudyPlan, study: Study, contents: Contents) -> list[Measu
             found.append(Measure("relative_precision", parameter, compute, relative=True))
     found.append(Measure("convergence_rate", "", _convergence_rate))
     return found
-
-
-def rejection_columns(name: str, alphas: Sequence[float]) -> dict[str, float]:
-    """A p-value's columns, with the level of each. The first level has the bare name."""
-    return {f"{name}_at_{alpha:g}" if i else name: alpha for i, alpha in enumerate(alphas)}
 
 
 def _of_metric(formula: Any, name: str, block: Block, method: int, keep: Any) -> Found:

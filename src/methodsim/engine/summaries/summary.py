@@ -18,11 +18,11 @@ from methodsim.engine.batches.scoring import P_VALUE, read_table
 from methodsim.engine.plan import StudyPlan
 from methodsim.engine.results import Results, published, stored_results
 from methodsim.engine.summaries.aggregation import aggregate
-from methodsim.engine.summaries.blocks import Measure, measures_of, rejection_columns
+from methodsim.engine.summaries.blocks import Measure, measures_of
 from methodsim.engine.summaries.tables import Contents, Reader, write_rows
 from methodsim.reporting.csv import csv_writer
 from methodsim.stats import sweep
-from methodsim.stats.measures import OF_ESTIMATES, bradley
+from methodsim.stats.measures import OF_ESTIMATES, bradley, rejection_columns
 
 FIRST_MEASURES = list(OF_ESTIMATES)[:7]  # these stand before `n_intervals` and `truth`
 
@@ -149,6 +149,7 @@ def _estimates_agg(
                 "n_intervals": columns_of("coverage")[0],
                 "truth": rows["truth"].astype(float),
             }
+    table["n_standard_errors"] = columns_of("model_se")[0]
     texts = rows[keys].astype({"method": str, "parameter": str})
     return pd.concat([texts, pd.DataFrame(table), rows[["null", "level"]].astype(float)], axis=1)
 
