@@ -76,7 +76,8 @@ def test_shipped_configs_run_scaled_down(example, checkout):
     for name, study in config.get("studies", {}).items():
         # Two levels of the first swept factor, and the first level of the others.
         for position, factor in enumerate(full.studies[name].swept):
-            study["design"][factor] = study["design"][factor][: 1 if position else 2]
+            if factor in study["design"]:  # else it is among the conditions
+                study["design"][factor] = study["design"][factor][: 1 if position else 2]
         study |= {"replicates": 2, "plot": {}, "exclude": []}
     checkout.configure(config).run()
     assert set(checkout.files("results/*/report.html")) == {

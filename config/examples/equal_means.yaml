@@ -3,10 +3,7 @@ studies:
   equal_means:
     kind: config/examples/equal_means.py
     replicates: 2000
-    conditions:
-      - {n1: 20, n2: 20}
-      - {n1: 30, n2: 10}
-      - {n1: 10, n2: 30}
+    conditions: [{n1: 20, n2: 20}, {n1: 30, n2: 10}, {n1: 10, n2: 30}]
     design:
       sd_ratio: [1, 3]
       skew: [0, 2]

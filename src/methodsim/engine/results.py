@@ -168,7 +168,6 @@ class Results:
         """
         from methodsim.plotting.gallery import draw
 
-        from methodsim.plotting.gallery import draw
 
         return draw(self, name)
 
