@@ -168,7 +168,6 @@ class Results:
         """
         from methodsim.plotting.gallery import draw
 
-
         return draw(self, name)
 
     def replay(self, dataset_id: str) -> Replay:
