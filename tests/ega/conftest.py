@@ -36,3 +36,15 @@ def awkward():
 def from_r():
     """What R gives for `mixed`; its `source` names the packages."""
     return json.loads((HERE / "sim_mixed.json").read_text())
+
+
+@pytest.fixture
+def keyed(mixed):
+    """`mixed` with one item reversed."""
+    return mixed.assign(i02=mixed.i02.max() - mixed.i02)
+
+
+@pytest.fixture
+def keyed_from_r():
+    """What R gives for `keyed`; its `source` names the packages."""
+    return json.loads((HERE / "sim_mixed_scales.json").read_text())

@@ -198,3 +198,33 @@ def test_a_correlation_matrix_with_its_n(run, items, tmp_path):
     tables, _ = run(tmp_path / "r.csv", n=200, exclude="q0", bootstrap=2, retention=True, draws=5)
     expected = ega.fit(items.drop(columns="q0"), correlation="pearson")
     pd.testing.assert_frame_equal(tables["edges"], expected.edges)
+
+
+def test_the_rest_of_a_paper_is_that_of_the_python_interface(run, simulated):
+    items = simulated(categories=5)
+    extras = {"cross_loadings": {"q0": 2}, "correlated_residuals": [["q1", "q5"]]}
+    options = {"group": "sex", "permutations": 9, "hierarchical": True, "algorithm": "leiden"}
+    tables, said = run(items.assign(sex=[1, 2] * 200), **options, **extras)
+    fit = ega.fit(items, algorithm="leiden")
+    model = ega.cfa(items, fit.membership, **extras)
+    assert tables["membership"].dimension.equals(fit.membership)
+    assert tables["reliability"].equals(ega.omega(items, fit.membership))
+    assert tables["scores"].to_numpy() == pytest.approx(fit.scores(items).to_numpy())
+    assert tables["efa_loadings"].communality.equals(ega.efa(items, 3).communalities)
+    assert tables["cfa_modification_indices"].equals(model.modification_indices)
+    assert tables["cfa_cross_loadings"].equals(model.cross_loadings)
+    assert tables["hierarchy"].equals(ega.hierarchical(items).membership)
+    assert len(tables["invariance"]) == 12 and "Robust CFI" in said
+    assert said.index("Redundant items") < said.index("Dimensions")
+    with pytest.raises(InputError, match="'q99', which is not among"):
+        run(items, correlated_residuals=[["q1", "q99"]])
+
+
+def test_redundant_items_are_dropped_only_on_request(run, simulated):
+    items = simulated(N=1000, items=8)
+    items["copy"] = items.q3 + np.random.default_rng(0).normal(0, 0.6, 1000)
+    tables, said = run(items, cfa=False)
+    assert len(tables["membership"]) == 25 and "No item was left out" in said
+    for data, options in ((items, {}), (items.corr(), {"n": 1000})):
+        tables, said = run(data, cfa=False, drop_redundant=True, **options)
+        assert len(tables["membership"]) == 24 and len(tables["redundant_pairs"]) == 1

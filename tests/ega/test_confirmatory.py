@@ -42,7 +42,7 @@ def test_agrees_with_lavaan(mixed, from_r, case, monkeypatch):
         mixed = mixed[:70] >= mixed[:70].quantile(0.88)  # some 2 × 2 tables have an empty cell
     result = ega.cfa(mixed, from_r["membership"], estimator=estimator.upper())
     expected = from_r[case]
-    found = result.fit_measures.dropna().to_dict()
+    found = result.fit_measures[list(expected["fit_measures"])].to_dict()
     assert found == pytest.approx(expected["fit_measures"], rel=1e-5, abs=1e-4)
     assert result.loadings.tolist() == pytest.approx(expected["loadings"], abs=1e-5)
     assert result.bse.tolist() == pytest.approx(expected["bse"], abs=1e-5)

@@ -31,6 +31,28 @@ def test_items_can_be_unrelated_rare_incomplete_and_unequal():
     assert loadings.min() > 0.48 and loadings.max() < 0.92 and np.ptp(loadings) > 0.1
 
 
+def test_cross_loadings_and_redundant_pairs_have_their_population():
+    cell = Cell(
+        N=60_000, factors=2, items_per_factor=3, cross_loading=0.3, redundant_pairs=1, skew=1
+    )
+    pattern = np.array([[0.7, 0.7, 0.7, 0, 0, 0.3], [0, 0, 0.3, 0.7, 0.7, 0.7]]).T
+    expected = pattern @ pattern.T
+    expected[0, 1] = expected[1, 0] = 0.49 + 0.3 * 0.51
+    np.fill_diagonal(expected, 1)
+    items = pd.DataFrame(simulate(cell, np.random.default_rng(0)))
+    assert items.corr().to_numpy() == pytest.approx(expected, abs=0.015)
+    assert items.skew().to_numpy() == pytest.approx(1, abs=0.08)
+
+
+def test_cross_loadings_and_skew_can_vary_by_item():
+    rng, base = np.random.default_rng(0), {"N": 20_000, "factors": 2, "items_per_factor": 20}
+    across = np.corrcoef(simulate(Cell(**base, cross_loading_sd=0.1), rng).T)[:20, 20:]
+    assert across.std() == pytest.approx(0.7 * 0.1 * np.sqrt(2), rel=0.3)
+    skews = pd.DataFrame(simulate(Cell(**base, categories=2, skew_spread=2), rng)).skew()
+    assert -2.1 < skews.min() < -1.4 and 1.4 < skews.max() < 2.1
+    assert simulate(Cell(factors=0, skew=1, missing=0.1), rng).shape == (500, 5)
+
+
 @pytest.mark.parametrize("factors", [0, 1])
 def test_only_the_published_method_finds_dimensions_that_are_not_there(factors):
     design = {"N": 200, "factors": factors, "items_per_factor": 24, "categories": 2}
@@ -90,6 +112,11 @@ def test_a_rule_without_candidates_fails_alone():
         ({"N": 10**8}, "above 50,000,000"),
         ({"threshold_shift": 1}, "no thresholds"),
         ({"loading_spread": 0.3}, "must be below 1"),
+        ({"cross_loading": 0.75}, "no unique variance"),
+        ({"cross_loading_sd": 0.1, "factors": 1}, "at least 2 factors"),
+        ({"redundant_pairs": 9}, "room for 8"),
+        ({"skew": 1, "categories": 2, "threshold_shift": 1}, "cannot be shifted"),
+        ({"skew_spread": 1}, "for ordinal items"),
         ({"factors": 9}, "max_factors is 8"),
     ],
 )

@@ -1,21 +1,37 @@
 """Exploratory Graph Analysis: how many dimensions a questionnaire has, and what is in each."""
 
 from methodsim.ega.cfa.fitting import cfa
+from methodsim.ega.cfa.results import CFA
+from methodsim.ega.consistency import omega
+from methodsim.ega.exploratory import EFA, efa
 from methodsim.ega.network.fitting import fit
+from methodsim.ega.network.hierarchy import Hierarchy, hierarchical
+from methodsim.ega.network.invariance import Invariance, invariance
+from methodsim.ega.network.redundancy import Redundancy, redundancy
 from methodsim.ega.network.stability import bootstrap
-from methodsim.ega.results import CFA, Bootstrap, Fit, ParallelAnalysis, Structure
+from methodsim.ega.results import Bootstrap, Consensus, Fit, ParallelAnalysis, Structure
 from methodsim.ega.retention.parallel import parallel_analysis
 from methodsim.ega.retention.rules import retention
 
 __all__ = [
     "CFA",
+    "EFA",
     "Bootstrap",
+    "Consensus",
     "Fit",
+    "Hierarchy",
+    "Invariance",
     "ParallelAnalysis",
+    "Redundancy",
     "Structure",
     "bootstrap",
     "cfa",
+    "efa",
     "fit",
+    "hierarchical",
+    "invariance",
+    "omega",
     "parallel_analysis",
+    "redundancy",
     "retention",
 ]

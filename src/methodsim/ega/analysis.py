@@ -1,99 +1,32 @@
-"""EGA of a user's questionnaire, with its bootstrap, a CFA and the rival rules."""
+"""EGA of a user's questionnaire, with all that a paper reports beside it."""
 
-import warnings
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Hashable
+from itertools import chain
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
 
-from methodsim.core.analysis import Analysis, DataFile
-from methodsim.core.errors import FitError, InputError
-from methodsim.ega import screening
-from methodsim.ega.cfa.fitting import Estimator, cfa
-from methodsim.ega.correlations import Correlation, Sample, sample_of
-from methodsim.ega.items import FEWEST_ROWS, is_symmetric
-from methodsim.ega.network.dimensions import Check
+from methodsim.core.analysis import Analysis
+from methodsim.core.errors import InputError, suggest
+from methodsim.ega import screening, sections
+from methodsim.ega.correlations import Sample, sample_of
+from methodsim.ega.items import FEWEST_ITEMS, is_symmetric
 from methodsim.ega.network.fitting import fit_sample, is_robust
-from methodsim.ega.network.replicates import Scheme
-from methodsim.ega.network.stability import bootstrap_of
-from methodsim.ega.results import Fit
-from methodsim.ega.retention.parallel import DRAWS, MOST_DRAWS, parallel_of
+from methodsim.ega.network.redundancy import redundancy_of
+from methodsim.ega.options import Options
+from methodsim.ega.retention.parallel import parallel_of
 from methodsim.ega.retention.rules import retention_of
-from methodsim.ega.retention.solutions import MOST_FACTORS
-from methodsim.reading import FileOptions, Sheet, read_sheet
+from methodsim.reading import Sheet, read_sheet
 from methodsim.reporting.parts import Note, Part, Plot, Table
-
-RULES = {
-    "ega": "Exploratory Graph Analysis",
-    "kaiser": "eigenvalues above 1",
-    "parallel_pca": "parallel analysis of components",
-    "parallel_paf": "parallel analysis of factors",
-    "map": "minimum average partial correlation",
-    "vss1": "very simple structure, one loading an item",
-    "vss2": "very simple structure, two loadings an item",
-    "bic": "BIC of the factor solutions",
-    "empirical_bic": "BIC from their residuals",
-    "ebic": "extended BIC",
-}
-
-
-class Options(FileOptions):
-    data: DataFile = Field(description="A row per person and a column per item.")
-    columns: tuple[str, ...] = Field(
-        (), description="The items, by name or by a pattern such as `BDI*`; all unless given."
-    )
-    exclude: tuple[str, ...] = Field((), description="Columns to leave out, named likewise.")
-    keep_strays: bool = Field(
-        False, description="Take values far from an item's others, such as a 99, for answers."
-    )
-    n: int | None = Field(
-        None, ge=FEWEST_ROWS, description="The sample size, if `data` is a correlation matrix."
-    )
-    correlation: Correlation = Field(
-        "auto", description="`auto` treats an item of up to 7 values as ordinal."
-    )
-    gamma: float | None = Field(
-        None, ge=0, description="EBIC's γ; unless given, it falls from .5 while an item is alone."
-    )
-    check: Check = Field(
-        "sufficiency",
-        description="`sufficiency` first tests for no factor and for one; `louvain` is EGAnet's.",
-    )
-    bootstrap: int = Field(500, ge=0, le=MOST_DRAWS, description="Replicates; 0 for no bootstrap.")
-    bootstrap_method: Scheme = Field(
-        "parametric", description="Draw new answers like the items', or draw rows."
-    )
-    cfa: bool = Field(True, description="Fit the structure that EGA finds.")
-    estimator: Estimator = Field(
-        "auto", description="The CFA's; `auto` is WLSMV if an item has under 6 values."
-    )
-    holdout: float = Field(
-        0.0, ge=0, lt=1, description="The share of rows kept from all else for the CFA."
-    )
-    retention: bool = Field(True, description="Compare with the classical retention rules.")
-    max_factors: int | None = Field(
-        None,
-        ge=1,
-        le=MOST_FACTORS,
-        description="The largest count that those rules try; unless given, as many as they need.",
-    )
-    draws: int = Field(DRAWS, ge=2, le=MOST_DRAWS, description="Null sets of parallel analysis.")
-
-    @model_validator(mode="after")
-    def _holdout_is_used(self) -> Self:
-        if self.holdout and (self.n or not self.cfa):
-            raise ValueError("a holdout is for the CFA, which needs `cfa` and rows of answers.")
-        return self
 
 
 def run(options: Options, seed: int) -> list[Part]:
     sheet = read_sheet(options.data, options)
     notes = [Note(text) for text in sheet.notes]
     # A stream each, so that one part's options leave the others' numbers alone.
-    for_split, for_bootstrap, for_rules = np.random.default_rng(seed).spawn(3)
+    for_split, for_bootstrap, for_rules, for_groups = np.random.default_rng(seed).spawn(4)
     explored = tested = _matrix(sheet, options) if options.n else _answers(sheet, options)
+    groups = sheet.labels(options.group) if options.group else None
     del sheet  # a large file's text is most of the memory
     if options.holdout:
         held = for_split.permutation(len(tested)) < round(options.holdout * len(tested))
@@ -103,39 +36,74 @@ def run(options: Options, seed: int) -> list[Part]:
         where = "What the holdout leaves" if options.holdout else str(options.data)
         screening.check_rows(explored, where)
 
-    sample = sample_of(explored, options.n, options.correlation, robust=is_robust(options.check))
-    result = fit_sample(sample, options.gamma, options.check)
+    robust = is_robust(options.check)
+    sample = sample_of(explored, options.n, options.correlation, robust=robust)
+    overlap = redundancy_of(sample, options.gamma, options.overlap_cutoff)
+    if options.drop_redundant and overlap.removable:
+        explored = _without(explored, list(overlap.removable), options)
+        sample = sample_of(explored, options.n, options.correlation, robust=robust)
+    _check_named_items(options, sample.names)
+
+    result = fit_sample(sample, options.gamma, options.check, options.algorithm)
     items = pd.concat([result.membership, _described(explored, sample)], axis=1)
     counts = pd.Series({"ega": result.n_dimensions}, dtype="Int64")
-    rivals, stability, confirmation = list[Part](), list[Part](), list[Part]()
+    # The groups come first, since a fault in them is an error that should not be waited for.
+    by_group = list[Part]()
+    if groups is not None:
+        by_group += sections.between_groups(explored, groups, result, options, for_groups)
+    parallel, further = None, list[Part]()
     if options.retention:
         parallel = parallel_of(sample, options.draws, for_rules, progress=True)
         picked = retention_of(sample, parallel, options.max_factors)
         counts = pd.concat([counts, picked])
         counts.attrs = picked.attrs
-        rivals = [
+        further += [
             Plot("scree", "Scree plots with parallel analysis.", parallel.plot()),
             Table("eigenvalues", "Eigenvalues", parallel.eigenvalues, shown=False),
         ]
+    if options.efa:
+        further += sections.exploration(sample, result, parallel, options)
     if options.bootstrap:
-        stability = list(_stability(sample, options, for_bootstrap))
+        further += sections.stability(sample, options, for_bootstrap)
+    if options.hierarchical:
+        further += sections.hierarchy(explored, options)
+    further += by_group
     if options.cfa:
-        confirmation = list(_confirmation(tested, result, options))
+        further += sections.confirmation(tested, result, options)
     return [
+        *sections.redundant_items(overlap, options.drop_redundant),
         Note(result.describe(), "Dimensions"),
         *notes,
         Plot("network", "The items' network, coloured by dimension.", result.plot()),
         Table("membership", "Items", items),
-        _counts(counts),
-        *rivals,
-        *stability,
-        *confirmation,
-        *_files(result),
+        *sections.scales(result, None if options.n else explored),
+        sections.counts(counts),
+        *further,
+        *sections.files(result),
     ]
+
+
+def _without(data: pd.DataFrame, redundant: list[Hashable], options: Options) -> pd.DataFrame:
+    if data.shape[1] - len(redundant) < FEWEST_ITEMS:
+        raise InputError(f"drop_redundant would leave fewer than {FEWEST_ITEMS} items.")
+    kept = data.drop(columns=redundant)
+    return kept.drop(index=redundant) if options.n else kept
+
+
+def _check_named_items(options: Options, names: pd.Index) -> None:
+    for name in chain(options.cross_loadings, *options.correlated_residuals):
+        if name not in names:
+            raise InputError(
+                f"the CFA's options name {name!r}, which is not among the analysed items. "
+                f"{suggest(name, names)}"
+            )
 
 
 def _answers(sheet: Sheet, options: Options) -> pd.DataFrame:
     positions = screening.chosen_columns(sheet, options.columns, options.exclude)
+    if options.group:
+        group = sheet.position(options.group)
+        positions = [position for position in positions if position != group]
     if len(sheet.lines) + 1 >= len(sheet.names) and _whole_matrix(sheet) is not None:
         raise InputError(f"{sheet.path} is a correlation matrix. Set `n` to its sample size.")
     items = screening.read_items(sheet, positions, named=bool(options.columns))
@@ -175,94 +143,6 @@ def _described(items: pd.DataFrame, sample: Sample) -> pd.DataFrame:
         "missing": items.isna().sum(),
     }
     return pd.DataFrame(columns).rename_axis("item")
-
-
-def _counts(counts: pd.Series) -> Table:
-    at_cap = counts.index.isin(counts.attrs.get("at_cap", []))
-    remarks = np.select([at_cap, counts.isna()], ["largest count tried", "too few items"], "")
-    table = pd.DataFrame(
-        {"n_dimensions": counts, "meaning": counts.index.map(RULES), "remark": remarks}
-    )
-    return Table(
-        "retention", "Number of dimensions by rule", table.rename_axis("rule"), headline=True
-    )
-
-
-def _stability(sample: Sample, options: Options, rng: np.random.Generator) -> Iterator[Part]:
-    method = options.bootstrap_method
-    try:
-        result = bootstrap_of(
-            sample, options.bootstrap, method, rng, options.gamma, options.check, progress=True
-        )
-    except FitError as error:
-        warnings.warn(f"No bootstrap: {error}", stacklevel=1)
-        return
-    items = [
-        result.original.membership,
-        result.item_stability,
-        result.typical.membership.rename("typical_dimension"),
-        result.item_dimensions.add_prefix("share_"),
-    ]
-    yield Note(result.describe(), "Bootstrap")
-    yield Table("bootstrap_frequency", "Dimensions in the replicates", result.frequency.to_frame())
-    if result.original.n_dimensions:
-        yield Table(
-            "structural_consistency",
-            "Structural consistency",
-            result.structural_consistency.to_frame(),
-            "The share of replicates in which all of a dimension's items stay in it.",
-        )
-        yield Plot("item_stability", "How often each item stays in its dimension.", result.plot())
-    yield Table("item_stability", "Item stability", pd.concat(items, axis=1), shown=False)
-    yield Table("typical_edges", "The typical network's edges", result.typical.edges, shown=False)
-
-
-def _confirmation(items: pd.DataFrame, found: Fit, options: Options) -> Iterator[Part]:
-    if options.n:
-        yield Note("There is none, since it needs the answers themselves.", "CFA")
-        return
-    try:
-        result = cfa(items, found.membership, estimator=options.estimator)
-    except (FitError, InputError) as error:
-        warnings.warn(f"No CFA: {error}", stacklevel=1)
-        return
-    if options.holdout:
-        status, caveat = "holdout", "These rows were drawn at random and kept from all else."
-        lines = items.index.to_frame(index=False, name="line")
-        yield Table("holdout", "The holdout's lines in the file", lines, shown=False)
-    else:
-        status = "exploratory"
-        caveat = (
-            "This is exploratory: the same rows suggested the structure, so the fit is "
-            "optimistic. Set `holdout` to test it on others."
-        )
-    scaled = " With WLSMV, report the scaled measures." * (result.estimator == "WLSMV")
-    measures = result.fit_measures.dropna().to_frame().assign(rows=status)
-    yield Note(f"{result.describe()} {caveat}{scaled}", f"CFA ({status})")
-    yield Table("cfa_fit", "Fit measures", measures, hidden=["rows"])
-    yield Table("cfa_loadings", "Standardised loadings", result.table)
-    yield Table("cfa_factor_correlations", "Factor correlations", result.factor_correlations)
-
-
-def _files(result: Fit) -> Iterator[Part]:
-    fields = (
-        "n_dimensions",
-        "n_edges",
-        "nobs",
-        "correlation",
-        "repaired",
-        "gamma",
-        "penalty",
-        "tefi",
-        "check",
-        "decided_by",
-    )
-    overview = pd.DataFrame([{name: getattr(result, name) for name in fields}])
-    yield Table("fit", "The network in brief", overview)
-    yield Table("edges", "Edges", result.edges, shown=False)
-    yield Table(
-        "correlations", "Correlations", result.correlations.rename_axis("item"), shown=False
-    )
 
 
 analysis = Analysis(title="Exploratory Graph Analysis", options=Options, run=run)

@@ -15,7 +15,8 @@ from methodsim.plotting import grids, networks, style
 if TYPE_CHECKING:
     import matplotlib.figure
 
-    from methodsim.ega.results import CFA, Bootstrap, ParallelAnalysis, Structure
+    from methodsim.ega.cfa.results import CFA
+    from methodsim.ega.results import Bootstrap, ParallelAnalysis, Structure
 
 POSITIVE, NEGATIVE = "#4D6A80", "#C0392B"
 DASHES = (0, (3, 1))
@@ -245,6 +246,6 @@ FIGURES = [
         "item_assignment",
         "How well EGA's dimensions match the true factors, item by item; 1 is exactly.",
         partial(grids.means, metrics=["ARI"]),
-        methods=("ega",),
+        methods=("ega", "ega_sufficiency"),
     ),
 ]

@@ -1,7 +1,7 @@
 """What the estimators are given: a table of answers or a correlation matrix, checked."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from methodsim.core.arguments import whole_number
-from methodsim.core.errors import InputError, listing
+from methodsim.core.errors import FitError, InputError, listing
 from methodsim.ega.correlation_kernels import encode
 
 MOST_ORDINAL = 7  # distinct values of an item that counts as ordinal
 MOST_CATEGORIES = 15  # of an item that is ordinal on request
 MOST_ITEMS = 1000
+MOST_VALUES = 50_000_000  # in one simulated dataset
 FEWEST_ITEMS = 3
 FEWEST_ROWS = 10
 MOST_STRAYS = 3  # distinct codes at either end of a scale
@@ -123,11 +124,31 @@ def as_frame(data: Any) -> pd.DataFrame:
     return pd.DataFrame(data, columns=[f"V{j + 1}" for j in range(np.shape(data)[1])], copy=False)
 
 
+def assigned_items(membership: Any, columns: pd.Index) -> pd.Series:
+    """The dimension of each item that has one."""
+    if not isinstance(membership, pd.Series | Mapping):
+        raise InputError("membership must map item names to dimensions, as a fit's does.")
+    assigned = pd.Series(membership, name="dimension").dropna()
+    assigned.index = assigned.index.rename("item")
+    if assigned.empty:
+        raise FitError("no item belongs to a dimension, so there is no model to fit.")
+    known = set(columns.tolist())
+    if unknown := [name for name in assigned.index.tolist() if name not in known]:
+        raise InputError(f"membership names items that the data lack: {listing(unknown)}.")
+    return assigned
+
+
 def _numbers(data: Any) -> tuple[pd.Index, np.ndarray]:
     frame = as_frame(data)
     names = frame.columns
     if not FEWEST_ITEMS <= len(names) <= MOST_ITEMS:
         raise InputError(f"{FEWEST_ITEMS} to {MOST_ITEMS:,} items are needed, not {len(names):,}.")
+    return names, values_of(frame)
+
+
+def values_of(frame: pd.DataFrame) -> np.ndarray:
+    """The answers as floats, with a row per person and NaN in the gaps."""
+    names = frame.columns
     if not names.is_unique:
         raise InputError(f"items share a name: {listing(names[names.duplicated()].unique())}.")
     values = frame.to_numpy()
@@ -136,7 +157,7 @@ def _numbers(data: Any) -> tuple[pd.Index, np.ndarray]:
     values = values.astype(float, copy=False)
     if (infinite := np.isinf(values).any(axis=0)).any():
         raise InputError(f"these items have infinite values: {listing(names[infinite])}.")
-    return names, values
+    return values
 
 
 def _column(column: pd.Series) -> np.ndarray:

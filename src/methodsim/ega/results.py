@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from methodsim.core.errors import listing
+from methodsim.core.arguments import Seed, whole_number
+from methodsim.core.errors import InputError, listing
+from methodsim.ega.correlations import Sample
+from methodsim.ega.items import MOST_VALUES, as_frame, values_of
+from methodsim.ega.network.loadings import keys_of, network_loadings, network_scores
+from methodsim.ega.network.replicates import respondents
 from methodsim.reporting.text import plain
 
 if TYPE_CHECKING:
@@ -23,13 +28,13 @@ class Structure:
     network: pd.DataFrame
     membership: pd.Series  # each item's dimension, from 1; missing for an unassigned item
     n_dimensions: int
-    decided_by: str  # "sufficiency", "louvain", "leading_eigenvector" or "walktrap"
+    decided_by: str  # "sufficiency", "louvain", "leading_eigenvector", "walktrap" or "consensus"
     tefi: float
 
     @property
     def unidimensional(self) -> bool:
-        """Whether a check found one dimension, and so took walktrap's place."""
-        return self.n_dimensions == 1 and self.decided_by != "walktrap"
+        """Whether a check found one dimension, and so took the communities' place."""
+        return self.n_dimensions == 1 and self.decided_by not in ("walktrap", "consensus")
 
     @property
     def n_edges(self) -> int:
@@ -43,10 +48,18 @@ class Structure:
         table = pd.DataFrame({"a": names[i], "b": names[j], "weight": weights[i, j]})
         return table.sort_values("weight", key=np.abs, ascending=False, ignore_index=True)
 
+    @property
+    def loadings(self) -> pd.DataFrame:
+        """Item × dimension: network loadings, which are smaller than factor loadings."""
+        weights, labels = self.network.to_numpy(), self.membership.to_numpy(int, na_value=0)
+        values = network_loadings(weights, labels, keys_of(weights, labels))
+        dimensions = pd.RangeIndex(1, self.n_dimensions + 1, name="dimension")
+        return pd.DataFrame(values, self.membership.index, dimensions)
+
     def describe(self) -> str:
         """The finding in a few sentences."""
-        size = f"{len(self.network)} items and {_count(self.n_edges, 'edge')}"
-        text = f"{_count(self.n_dimensions, 'dimension')} in a network of {size}"
+        size = f"{len(self.network)} items and {count_of(self.n_edges, 'edge')}"
+        text = f"{count_of(self.n_dimensions, 'dimension')} in a network of {size}"
         text += f" (TEFI {self.tefi:z.3f})." if self.n_dimensions else "."
         text += f" {self._reason()}"
         items, unassigned = self.membership.index, self.membership.isna().to_numpy()
@@ -65,10 +78,12 @@ class Structure:
                 "The sufficiency check decided: the data do not reject that the items are "
                 "unrelated, so any edge may be chance."
             )
-        if self.decided_by != "walktrap":
+        if self.unidimensional:
             name = "Louvain" if self.decided_by == "louvain" else "leading eigenvector"
             return f"The {name} unidimensionality check decided."
-        return "Walktrap decided." if self.n_edges else "The empty network decided."
+        if not self.n_edges:
+            return "The empty network decided."
+        return "Walktrap decided." if self.decided_by == "walktrap" else "A consensus decided."
 
     def summary(self) -> str:
         groups = self.membership.groupby(self.membership).groups
@@ -81,8 +96,34 @@ class Structure:
         return figures.network(self)
 
     def __repr__(self) -> str:
-        dimensions = _count(self.n_dimensions, "dimension")
+        dimensions = count_of(self.n_dimensions, "dimension")
         return f"<ega.{type(self).__name__} of {len(self.network)} items: {dimensions}>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Consensus:
+    """How far runs of a community algorithm agree on one network. This is no sampling error."""
+
+    algorithm: str
+    runs: int
+    shares: pd.Series  # of the runs that gave each partition, the commonest first
+    partitions: pd.DataFrame  # item × partition
+    together: pd.DataFrame  # item × item: the share of runs with both in one community
+
+    @property
+    def share(self) -> float:
+        """Of the runs that gave the chosen partition."""
+        return float(self.shares.iloc[0])
+
+    def describe(self) -> str:
+        name = self.algorithm.capitalize().replace("_lower", "'s first level")
+        text = f"{name} gave this partition in {self.share:.1%} of {self.runs:,} runs"
+        if len(self.shares) > 1:
+            text += f", and the next commonest in {self.shares.iloc[1]:.1%}"
+        return f"{text}."
+
+    def __repr__(self) -> str:
+        return f"<ega.Consensus: {self.describe().removesuffix('.')}>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,21 +138,76 @@ class Fit(Structure):
     grid_end: str | None  # "smallest" or "largest" if the penalty is that of the 100 tried
     gamma: float
     check: str
+    algorithm: str
+    consensus: Consensus | None  # if one decided
     effective_nobs: int  # the sample size in EBIC
     thin_items: tuple[Hashable, ...]  # ordinal, but correlated by their values
     thin_pairs: tuple[tuple[Hashable, Hashable], ...]  # that share unusually few rows
     eganet_membership: pd.Series | None  # by check="louvain"; None if it failed or was not run
+    _sample: Sample
+
+    def scores(self, items: Any) -> pd.DataFrame:
+        """Network scores: the sum of each dimension's standardised items, weighted by loadings.
+
+        Parameters
+        ----------
+        items
+            The fitted answers, or other people's. They are standardised by the fitted means and
+            SDs, or by their own if the fit is of a correlation matrix.
+
+        Returns
+        -------
+        DataFrame
+            Person × dimension. With gaps, a score is prorated from the answered items, and is
+            missing if those have under half of the dimension's weight.
+        """
+        frame, names = as_frame(items), self._sample.names
+        labels, loadings = self.membership.to_numpy(int, na_value=0), self.loadings
+        if not frame.columns.equals(names):
+            if len(absent := names[(labels > 0) & ~names.isin(frame.columns)]):
+                raise InputError(f"these items of the fit are not in the data: {listing(absent)}.")
+            frame = frame[names[labels > 0]].reindex(columns=names, fill_value=0.0)
+        values = values_of(frame)
+        norms = self._sample.items.values.T if self._sample.items else values
+        mean, sd = np.nanmean(norms, axis=0), np.nanstd(norms, axis=0, ddof=1)
+        standard = (values - mean) / np.where(sd > 0, sd, np.nan)
+        scores = network_scores(standard, labels, loadings.to_numpy())
+        return pd.DataFrame(scores, frame.index, loadings.columns)
+
+    def simulate(self, n: int | None = None, seed: Seed = None) -> pd.DataFrame:
+        """Draw new respondents like the fitted ones, from the parametric bootstrap's population.
+
+        Parameters
+        ----------
+        n
+            Their number; unless given, as many as were fitted.
+        seed
+            A number or a generator, to repeat a result.
+
+        Returns
+        -------
+        DataFrame
+            A row per person. The items have the fitted answers' values, shares and correlations,
+            and each row has the gaps of a random fitted row. A fit of a correlation matrix gives
+            standard normal items.
+        """
+        names = self._sample.names
+        n = whole_number("n", self.nobs if n is None else n, 1, MOST_VALUES // len(names))
+        values = respondents(self._sample, n, np.random.default_rng(seed))
+        return pd.DataFrame(values.T, columns=names)
 
     def describe(self) -> str:
         kind = self.correlation.replace("mixed", "polychoric, polyserial and Pearson")
         end = f", the {self.grid_end} tried" if self.grid_end else ""
         repaired = ", repaired" if self.repaired else ""
+        agreement = [self.consensus.describe()] if self.consensus else []
+        finding = [super().describe(), *agreement, *self._comparison()]
         method = [
             f"From {kind} correlations of {self.nobs:,} rows{repaired}.",
             *self._allowances(),
             f"EBIC with γ = {self.gamma:g} chose the penalty λ = {self.penalty:.4g}{end}.",
         ]
-        return f"{' '.join([super().describe(), *self._comparison()])}\n{' '.join(method)}"
+        return f"{' '.join(finding)}\n{' '.join(method)}"
 
     def _reason(self) -> str:
         if self.check != "sufficiency" or self.decided_by == "sufficiency":
@@ -124,7 +220,7 @@ class Fit(Structure):
         other = self.eganet_membership
         if other is None or other.equals(self.membership):
             return
-        found = _count(other.nunique(), "dimension")
+        found = count_of(other.nunique(), "dimension")
         if other.nunique() == self.n_dimensions:
             found += " too, but places some items differently"
         yield f'EGAnet\'s procedure (check "louvain") finds {found}.'
@@ -160,7 +256,7 @@ class Bootstrap:
     n_failed: int
 
     def describe(self) -> str:
-        failed = f", of which {self.n_failed} failed" * bool(self.n_failed)
+        failed = f", of which {self.n_failed} failed" if self.n_failed else ""
         return f"{self.n:,} {self.method} replicates{failed}. Typical: {self.typical.describe()}"
 
     def summary(self) -> str:
@@ -174,7 +270,7 @@ class Bootstrap:
         return figures.item_stability(self)
 
     def __repr__(self) -> str:
-        usual = f"{_count(self.frequency.idxmax(), 'dimension')} in {self.frequency.max():.0%}"
+        usual = f"{count_of(self.frequency.idxmax(), 'dimension')} in {self.frequency.max():.0%}"
         return f"<ega.Bootstrap: {usual} of {self.n - self.n_failed} replicates>"
 
 
@@ -189,7 +285,9 @@ class ParallelAnalysis:
     null: str  # "normal" or "permuted"
 
     def describe(self) -> str:
-        found = f"{_count(self.n_components, 'component')} and {_count(self.n_factors, 'factor')}"
+        found = (
+            f"{count_of(self.n_components, 'component')} and {count_of(self.n_factors, 'factor')}"
+        )
         return f"{found}, against {self.draws:,} sets of {self.null} data"
 
     def summary(self) -> str:
@@ -205,44 +303,5 @@ class ParallelAnalysis:
         return f"<ega.ParallelAnalysis: {self.describe()}>"
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class CFA:
-    """A confirmatory factor analysis. Loadings and residual variances are standardised."""
-
-    estimator: str  # "ML" or "WLSMV"
-    full_information: bool  # whether ML had gaps to deal with
-    nobs: int
-    membership: pd.Series  # of the items in the model
-    fit_measures: pd.Series
-    loadings: pd.Series
-    bse: pd.Series  # the loadings' standard errors
-    factor_correlations: pd.DataFrame
-    heywood: tuple[str, ...]  # what makes the solution improper, if anything
-
-    @property
-    def table(self) -> pd.DataFrame:
-        residual = (1 - self.loadings**2).rename("residual_variance")
-        return pd.concat([self.membership, self.loadings, self.bse, residual], axis=1)
-
-    def describe(self) -> str:
-        text = (
-            f"{_count(len(self.factor_correlations), 'factor')} of {len(self.loadings)} items, by "
-            f"{'full-information ' * self.full_information}{self.estimator} on {self.nobs:,} rows."
-        )
-        return f"{text} Heywood case: {'; '.join(self.heywood)}." if self.heywood else text
-
-    def summary(self) -> str:
-        tables = self.fit_measures.to_frame(), self.table, self.factor_correlations
-        return "\n\n".join([self.describe(), *map(plain, tables)])
-
-    def plot(self) -> Figure:
-        from methodsim.ega import figures
-
-        return figures.loadings(self)
-
-    def __repr__(self) -> str:
-        return f"<ega.CFA: {self.describe().removesuffix('.')}>"
-
-
-def _count(number: int, noun: str) -> str:
+def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

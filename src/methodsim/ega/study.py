@@ -1,16 +1,16 @@
 """The EGA study."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from methodsim.core.errors import FitError
-from methodsim.core.settings import Settings
 from methodsim.core.study import Method, Metric, Study
 from methodsim.ega import figures
 from methodsim.ega.correlations import Correlation, sample_of
-from methodsim.ega.items import FEWEST_ITEMS, FEWEST_ROWS, MOST_CATEGORIES, MOST_ITEMS, as_frame
+from methodsim.ega.design import Cell
+from methodsim.ega.items import as_frame
 from methodsim.ega.network.fitting import estimate
 from methodsim.ega.retention import solutions
 from methodsim.ega.retention.parallel import MOST_DRAWS, parallel_of
@@ -18,8 +18,6 @@ from methodsim.ega.retention.rules import eigenvalue_picks
 from methodsim.ega.retention.solutions import MAX_FACTORS, MOST_FACTORS
 from methodsim.ega.simulation import draw_items
 from methodsim.stats.partitions import adjusted_rand_index
-
-MOST_VALUES = 50_000_000  # in one dataset
 
 Rng = np.random.Generator
 Kind = Annotated[Correlation, Field(description="The correlations; `auto` chooses by item.")]
@@ -30,81 +28,6 @@ Gamma = Annotated[
 ]
 
 
-class Cell(Settings):
-    N: int = Field(500, ge=FEWEST_ROWS, title="Sample size N", description="Respondents.")
-    factors: int = Field(
-        4, ge=0, title="Factors", description="The true number; with 0, the items are unrelated."
-    )
-    items_per_factor: int = Field(
-        5,
-        ge=2,
-        title="Items per factor",
-        description="Items that load on each alone; without factors, all the items.",
-    )
-    loading: float = Field(
-        0.7, gt=0, lt=1, title="Loading", description="Every item's standardised loading."
-    )
-    factor_correlation: float = Field(
-        0.0, gt=-1, lt=1, title="Factor correlation", description="Between every two factors."
-    )
-    categories: int = Field(
-        0,
-        ge=0,
-        le=MOST_CATEGORIES,
-        title="Answer categories",
-        description="Answers to an item, equally likely unless shifted; 0 for continuous items.",
-    )
-    loading_spread: float = Field(
-        0.0,
-        ge=0,
-        title="Spread of loadings",
-        description="Each item's loading is drawn uniformly within this distance of `loading`.",
-    )
-    threshold_shift: float = Field(
-        0.0,
-        ge=-3,
-        le=3,
-        title="Threshold shift",
-        description="Raises the thresholds by this many SDs; at 1.645, 5% endorse a binary item.",
-    )
-    threshold_spread: float = Field(
-        0.0,
-        ge=0,
-        le=3,
-        title="Spread of thresholds",
-        description="Each item's shift is drawn uniformly within this distance of that.",
-    )
-    missing: float = Field(
-        0.0, ge=0, lt=1, title="Share missing", description="The chance that an answer is missing."
-    )
-
-    @property
-    def n_items(self) -> int:
-        return max(self.factors, 1) * self.items_per_factor
-
-    @model_validator(mode="after")
-    def _is_possible(self) -> Self:
-        if self.categories == 1:
-            raise ValueError("categories is 1, but must be 0 (continuous) or at least 2.")
-        if not self.categories and (self.threshold_shift or self.threshold_spread):
-            raise ValueError("continuous items have no thresholds to shift. Set categories.")
-        if self.loading + self.loading_spread >= 1:
-            raise ValueError("loading + loading_spread must be below 1.")
-        if not FEWEST_ITEMS <= self.n_items <= MOST_ITEMS:
-            raise ValueError(
-                f"factors × items_per_factor is {self.n_items:,}, "
-                f"but must be from {FEWEST_ITEMS} to {MOST_ITEMS:,}."
-            )
-        if self.N * self.n_items > MOST_VALUES:
-            raise ValueError(f"N × items is {self.N * self.n_items:,}, above {MOST_VALUES:,}.")
-        if self.factor_correlation * (self.factors - 1) <= -1:
-            raise ValueError(
-                f"{self.factors} factors cannot all have a factor_correlation of "
-                f"{self.factor_correlation}."
-            )
-        return self
-
-
 def simulate(cell: Cell, rng: Rng) -> np.ndarray:
     return draw_items(rng, **dict(cell))
 
@@ -113,7 +36,7 @@ def ega(
     data: np.ndarray, cell: Cell, rng: Rng, correlation: Kind = "auto", gamma: Gamma = None
 ) -> dict[str, Any]:
     """Exploratory Graph Analysis as published, and as in EGAnet."""
-    _, labels, _ = estimate(sample_of(data, None, correlation, robust=False), gamma, "louvain")
+    labels = estimate(sample_of(data, None, correlation, robust=False), gamma, "louvain")[1].labels
     return {"count": int(labels.max()), "labels": labels}
 
 
@@ -121,7 +44,8 @@ def ega_sufficiency(
     data: np.ndarray, cell: Cell, rng: Rng, correlation: Kind = "auto", gamma: Gamma = None
 ) -> dict[str, Any]:
     """EGA that first tests for no factor and for one: the default of `ega.fit`."""
-    _, labels, _ = estimate(sample_of(data, None, correlation, robust=True), gamma, "sufficiency")
+    sample = sample_of(data, None, correlation, robust=True)
+    labels = estimate(sample, gamma, "sufficiency")[1].labels
     return {"count": int(labels.max()), "labels": labels}
 
 

@@ -1,84 +1,101 @@
 """Confirmatory factor analysis of a structure that EGA found, with lavaan's conventions."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from methodsim.core.arguments import check_choice
-from methodsim.core.errors import FitError, InputError, listing
+from methodsim.core.errors import InputError, listing
+from methodsim.ega.cfa.indices import Statistic, chisq_test, indices
 from methodsim.ega.cfa.influence import margin_of
 from methodsim.ega.cfa.ml import fit_ml
-from methodsim.ega.cfa.model import Model, Solution
+from methodsim.ega.cfa.model import Model
+from methodsim.ega.cfa.results import CFA
+from methodsim.ega.cfa.solution import Solution
+from methodsim.ega.cfa.specification import model_of
 from methodsim.ega.cfa.wlsmv import fit_wlsmv
-from methodsim.ega.correlations import check_defined, pearson
-from methodsim.ega.items import MOST_ORDINAL, Items, as_frame, as_items
-from methodsim.ega.results import CFA
+from methodsim.ega.correlations import check_defined, pairs_of, pearson
+from methodsim.ega.items import MOST_ORDINAL, Items, as_frame, as_items, assigned_items
 
 Estimator = Literal["auto", "ML", "WLSMV"]
 FEWEST_FOR_ML = 6  # values of every item
+MOST_MODIFIED = 200  # items of a model that has modification indices
 
 
 def cfa(
     items: Any,
     membership: pd.Series | Mapping[Any, Any],
     *,
+    cross_loadings: Mapping[Any, Any] | None = None,
+    correlated_residuals: Iterable[tuple[Hashable, Hashable]] = (),
     estimator: Estimator = "auto",
     progress: bool = True,
 ) -> CFA:
-    """Fit one factor to each dimension of `membership`, which maps item names to dimensions.
+    """Fit one factor to each dimension of `membership`.
 
-    Items without a dimension are left out. "auto" is WLSMV if an item has under 6 values, and
-    else ML. A model that is not identified raises FitError; a Heywood case warns.
+    Parameters
+    ----------
+    items
+        A frame or array with a row per person and a column per item.
+    membership
+        Maps item names to dimensions, as a fit's does. Items without one are left out.
+    cross_loadings
+        Maps items to a further dimension that they load on, or to a list of such.
+    correlated_residuals
+        Pairs of items whose residuals may correlate.
+    estimator
+        "auto" is "WLSMV" if an item has under 6 values, and otherwise "ML".
+    progress
+        Whether a long run reports to stderr.
+
+    Returns
+    -------
+    CFA
+        Fit measures, standardised estimates and modification indices. A model that is not
+        identified raises FitError, and a Heywood case warns.
     """
     check_choice("estimator", estimator, get_args(Estimator))
     frame = as_frame(items)
-    assigned = _assigned(membership, frame.columns)
-    factor, dimensions = pd.factorize(assigned.to_numpy(), sort=True)
-    model, p = Model(factor), len(factor)
-    df = p * (p - 1) // 2 - model.size
-    if len(alone := assigned.index[np.bincount(factor)[factor] == 1]):
-        raise FitError(f"the model is not identified: a factor has only one item, {alone[0]!r}.")
-    if df < 0:
-        raise FitError("the model is not identified: a single factor needs at least three items.")
-
-    data = as_items(frame if frame.columns.equals(assigned.index) else frame[assigned.index])
+    assigned = assigned_items(membership, frame.columns)
+    model, factors = model_of(assigned, cross_loadings or {}, correlated_residuals)
+    names, p = assigned.index, len(assigned)
+    data = as_items(frame if frame.columns.equals(names) else frame[names])
     if estimator == "auto":
         estimator = "WLSMV" if data.levels.min() < FEWEST_FOR_ML else "ML"
     solution = _solve(model, data, estimator, progress)
 
-    first = np.unique(factor, return_index=True)[1]
-    signs = np.where(solution.loadings[first] < 0, -1, 1)
-    between = model.matrices(solution.parameters)[1] * np.outer(signs, signs)
-    loadings, names = solution.loadings * signs[factor], assigned.index
-    if heywood := _improper(names, loadings, between):
+    first = np.unique(model.factor, return_index=True)[1]
+    signs = np.where(solution.estimates[first] < 0, -1, 1)
+    pattern, between = model.matrices(solution.estimates)
+    pattern, between = pattern * signs, between * np.outer(signs, signs)
+    unique = 1 - ((pattern @ between) * pattern).sum(axis=1)
+    if heywood := _improper(names, model, solution.estimates, unique, between):
         warnings.warn(f"The CFA is a Heywood case: {'; '.join(heywood)}.", stacklevel=2)
-    factors = pd.Index(dimensions, name="dimension")
+    loadings, bse, paired = pattern[model.loaded], solution.bse, model.correlations.stop
+    cross_estimates = zip(model.crossed, loadings[p:], bse[p : len(loadings)], strict=True)
+    crossed = [(names[i], factors[f], value, se) for (i, f), value, se in cross_estimates]
+    pair_estimates = zip(model.paired, solution.estimates[paired:], bse[paired:], strict=True)
+    correlated = [(names[i], names[j], value, se) for (i, j), value, se in pair_estimates]
     return CFA(
         estimator=estimator,
         full_information=estimator == "ML" and bool(np.isnan(data.values).any()),
         nobs=data.n,
         membership=assigned,
-        fit_measures=_fit_measures(solution, df, p, data.n - (estimator == "WLSMV")),
-        loadings=pd.Series(loadings, names, name="loading"),
-        bse=pd.Series(solution.bse, names, name="loading_se"),
+        fit_measures=_fit_measures(solution, model.df, p, data.n),
+        loadings=pd.Series(loadings[:p], names, name="loading"),
+        bse=pd.Series(bse[:p], names, name="loading_se"),
         factor_correlations=pd.DataFrame(between, factors, factors),
         heywood=heywood,
+        why_not_robust=solution.robust if isinstance(solution.robust, str) else "",
+        _unique=unique,
+        _crossed=crossed,
+        _correlated=correlated,
+        _modification_indices=partial(_modifications, solution, names, factors, signs, unique),
     )
-
-
-def _assigned(membership: Any, columns: pd.Index) -> pd.Series:
-    if not isinstance(membership, pd.Series | Mapping):
-        raise InputError("membership must map item names to dimensions, as a fit's does.")
-    assigned = pd.Series(membership, name="dimension").dropna().rename_axis("item")
-    if assigned.empty:
-        raise FitError("no item belongs to a dimension, so there is no model to fit.")
-    if unknown := [name for name in assigned.index if name not in columns]:
-        raise InputError(f"membership names items that the data lack: {listing(unknown)}.")
-    return assigned
 
 
 def _solve(model: Model, items: Items, estimator: Estimator, progress: bool) -> Solution:
@@ -95,34 +112,66 @@ def _solve(model: Model, items: Items, estimator: Estimator, progress: bool) -> 
     return fit_wlsmv(model, margins, matrix)
 
 
-def _improper(names: pd.Index, loadings: np.ndarray, between: np.ndarray) -> tuple[str, ...]:
+def _improper(
+    names: pd.Index, model: Model, estimates: np.ndarray, unique: np.ndarray, between: np.ndarray
+) -> tuple[str, ...]:
     faults = []
-    if (negative := np.abs(loadings) > 1).any():
+    if (negative := unique < 0).any():
         faults.append(f"negative residual variance of {listing(names[negative])}")
+    elif len(model.paired):
+        residual, (i, j) = np.eye(len(names)), model.paired.T
+        residual[i, j] = residual[j, i] = estimates[model.correlations.stop :]
+        if np.linalg.eigvalsh(residual)[0] < 0:
+            faults.append("the residual correlations are not positive definite")
     if np.linalg.eigvalsh(between)[0] < 0:
         faults.append("the factor correlations are not positive definite")
     return tuple(faults)
 
 
 def _fit_measures(solution: Solution, df: int, p: int, n: int) -> pd.Series:
-    measures = _indices(*solution.chisq, df, p, n)
-    measures["srmr"] = np.sqrt(np.mean(solution.residuals**2))
+    def block(chisq: float, baseline: float) -> dict[str, float]:
+        rows = n - 1 if solution.scaled else n
+        return chisq_test(chisq, df) | indices(Statistic(chisq), Statistic(baseline), df, p, rows)
+
+    usual = block(*solution.chisq)
+    blocks = {}
+    if isinstance(solution.robust, str):
+        blocks["_robust"] = {name: np.nan for name in usual if name not in chisq_test(0, 0)}
+    elif solution.robust:
+        blocks["_robust"] = indices(*solution.robust, df, p, n)
     if solution.scaled:
-        measures["pvalue"] = np.nan  # the unscaled statistic is not χ²
-        scaled = _indices(*solution.scaled, df, p, n)
-        measures |= {f"{name}_scaled": value for name, value in scaled.items()}
-    return pd.Series(list(measures.values()), pd.Index(measures, name="measure"), float, "value")
+        blocks["_scaled"] = block(*solution.scaled)
+        usual["pvalue"] = np.nan  # the unscaled statistic is not χ²
+    blocks[""] = usual | {"srmr": np.sqrt(np.mean(solution.residuals**2))}
+    measures = {name + kind: value for kind in blocks for name, value in blocks[kind].items()}
+    return pd.Series(
+        np.fromiter(measures.values(), float),
+        pd.Index(list(measures), name="measure"),
+        name="value",
+    )
 
 
-def _indices(chisq: float, baseline: float, df: int, p: int, n: int) -> dict[str, float]:
-    df_baseline = p * (p - 1) / 2
-    excess = max(chisq - df, 0) if df else 0
-    worst, ratio = max(baseline - df_baseline, excess), baseline / df_baseline
-    return {
-        "chisq": chisq,
-        "df": df,
-        "pvalue": chdtrc(df, max(chisq, 0)) if df else np.nan,
-        "cfi": 1 - excess / worst if worst > 0 else 1,
-        "tli": (ratio - chisq / df) / (ratio - 1) if df else 1,
-        "rmsea": np.sqrt(excess / (df * n)) if df else 0,
-    }
+def _modifications(
+    solution: Solution, names: pd.Index, factors: pd.Index, signs: np.ndarray, unique: np.ndarray
+) -> pd.DataFrame:
+    p, k, (i, j) = len(names), len(factors), pairs_of(len(names))
+    if p > MOST_MODIFIED:
+        raise InputError(f"modification indices allow {MOST_MODIFIED} items, not {p:,}.")
+    tests = solution.score_tests()
+    residual = np.where(unique > 0, unique, np.nan) * solution.variances
+    units = np.append(
+        np.outer(solution.variances**-0.5, signs), (residual[i] * residual[j]) ** -0.5
+    )
+    table = pd.DataFrame(
+        {
+            "kind": np.repeat(["cross-loading", "residual correlation"], [p * k, len(i)]),
+            "item": names[np.append(np.arange(p).repeat(k), i)],
+            "other": pd.Series(factors.tolist() * p + names[j].tolist(), dtype=object),
+            "mi": tests.mi,
+            "change": tests.change * units,
+        }
+    )
+    if tests.scaled is not None:
+        table.insert(3, "mi_scaled", tests.scaled)
+    best = "mi" if tests.scaled is None else "mi_scaled"
+    return table.dropna(subset="mi").sort_values(best, ascending=False, ignore_index=True)

@@ -33,7 +33,7 @@ def margin_of(values: np.ndarray, codes: np.ndarray | None) -> Margin:
         by_code = -np.diff(np.eye(len(counts)), axis=1) * density(cuts[1:-1])
         by_code /= counts[:, None] / counts.sum()
         scores = np.vstack([np.zeros(len(counts) - 1), by_code])[codes]
-    return Margin(values, cuts, scores @ np.linalg.pinv(scores.T @ scores, hermitian=True))
+    return Margin(values, cuts, scores @ np.linalg.inv(scores.T @ scores))
 
 
 def influences(margins: list[Margin], start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,15 @@
 """CFA by maximum likelihood; with gaps, by full information (Arbuckle 1996)."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from methodsim.core.errors import FitError
-from methodsim.ega.cfa.model import Model, Slope, Solution, invert, minimise
+from methodsim.ega.cfa import robust
+from methodsim.ega.cfa.model import Model, Slope, invert, minimise
+from methodsim.ega.cfa.modification import ScoreTests, by_likelihood
+from methodsim.ega.cfa.solution import Solution
 from methodsim.ega.correlations import to_unit_diagonal
 from methodsim.ega.progress import counted
 
@@ -90,17 +94,29 @@ def fit_ml(model: Model, values: np.ndarray, progress: bool) -> Solution:
         covariance = invert(_hessian(lambda x: evaluate(x)[1]()[0], x, progress))
 
     centre, sigma = implied(x)
-    variances, item = sigma.diagonal(), np.arange(p)
-    jacobian = np.zeros((p, len(x)))  # of the standardised loadings
-    jacobian[item, item] = x[model.size : size] / variances**1.5
-    jacobian[item, model.size + item] = -x[:p] / (2 * variances**1.5)
+    variances, (U, V) = sigma.diagonal(), model.derivatives(x)
+    estimates, jacobian = model.standardised(x, variances)
+    jacobian = jacobian @ np.vstack([np.eye(model.size, size), 2 * U * V])
+    covariance = covariance[:size, :size]
     bse = np.sqrt(2 / moments.n * ((jacobian @ covariance) * jacobian).sum(axis=1))
     spread = np.sqrt(sample.diagonal())
     residuals = ((sample - sigma) / np.outer(spread, spread))[np.triu_indices(p)]
     residuals = np.append(residuals, ((mean - centre) / spread)[:n_means])
     # Independent standardised items add 1 to the deviance for each answer.
     chisq = moments.n * max(discrepancy, 0), moments.n_values - moments.n * saturated
-    return Solution(x, x[:p] / np.sqrt(variances), bse, residuals, chisq)
+    tests = partial(_score_tests, model, x, centre, sigma, values)
+    corrected = None
+    if n_means:
+        corrected = robust.for_gaps(values, (mean, sample), (centre, sigma), (U, V), model.df)
+    return Solution(estimates, bse, variances, residuals, chisq, tests, robust=corrected)
+
+
+def _score_tests(
+    model: Model, x: np.ndarray, centre: np.ndarray, sigma: np.ndarray, values: np.ndarray
+) -> ScoreTests:
+    _, precision, _, products = Moments(values).expected(centre, sigma)
+    slope = precision @ (products - sigma) @ precision
+    return by_likelihood(model, x, sigma, slope, np.isnan(values))
 
 
 def _saturated(moments: Moments) -> tuple[np.ndarray, np.ndarray, float]:

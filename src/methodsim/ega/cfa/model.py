@@ -1,12 +1,12 @@
-"""The simple-structure factor model Σ = ΛΦΛ′ + Θ, and the search that its estimators share.
+"""The factor model Σ = ΛΦΛ′ + Θ, and the search that its estimators share.
 
-Parameters are the p loadings, the factor correlations and, for ML, the p residual variances.
+Parameters are each item's own loading, the cross-loadings, the factor correlations, the residual
+covariances and, for ML, the p residual variances.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,23 +17,19 @@ TOLERANCE = 1e-13  # of the fall in the discrepancy that a further step promises
 MOST_STEPS = 2000
 RUNAWAY = 100  # no parameter of standardised items comes back from here
 SINGULAR = 1e-10  # the least eigenvalue of an information matrix scaled to a unit diagonal
-CAUSES = "A factor of two items needs another that it correlates with."
+CAUSES = (
+    "A factor of two items needs another that it correlates with, and cross-loadings and "
+    "correlated residuals need enough items without any."
+)
 
 Slope = Callable[[], tuple[np.ndarray, np.ndarray]]  # the gradient and the information
-
-
-class Solution(NamedTuple):
-    parameters: np.ndarray
-    loadings: np.ndarray  # standardised
-    bse: np.ndarray
-    residuals: np.ndarray  # standardised, for the SRMR
-    chisq: tuple[float, float]  # of the model and of independence
-    scaled: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
 class Model:
     factor: np.ndarray  # of each item, from 0
+    crossed: np.ndarray  # a row for each cross-loading: its item and its factor
+    paired: np.ndarray  # a row for each residual covariance: its two items
 
     @cached_property
     def k(self) -> int:
@@ -43,28 +39,82 @@ class Model:
     def pattern(self) -> np.ndarray:
         return np.eye(self.k)[self.factor]
 
-    @property
+    @cached_property
+    def loaded(self) -> tuple[np.ndarray, np.ndarray]:
+        """The item and the factor of each loading."""
+        items, factors = self.crossed.T
+        return np.append(np.arange(len(self.factor)), items), np.append(self.factor, factors)
+
+    @cached_property
+    def correlations(self) -> slice:
+        """Where the factor correlations are among the parameters."""
+        first = len(self.factor) + len(self.crossed)
+        return slice(first, first + self.k * (self.k - 1) // 2)
+
+    @cached_property
     def size(self) -> int:
-        """The number of loadings and factor correlations."""
-        return len(self.factor) + self.k * (self.k - 1) // 2
+        """The number of parameters, without the residual variances."""
+        return int(self.correlations.stop) + len(self.paired)
+
+    @property
+    def df(self) -> int:
+        return len(self.factor) * (len(self.factor) - 1) // 2 - self.size
 
     def matrices(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Λ and Φ."""
-        p, between = len(self.factor), np.eye(self.k)
-        between[pairs_of(self.k)] = between.T[pairs_of(self.k)] = parameters[p : self.size]
-        return self.pattern * parameters[:p, None], between
+        loadings, between = np.zeros(self.pattern.shape), np.eye(self.k)
+        loadings[self.loaded] = parameters[: self.correlations.start]
+        between[pairs_of(self.k)] = between.T[pairs_of(self.k)] = parameters[self.correlations]
+        return loadings, between
 
     def common(self, parameters: np.ndarray) -> np.ndarray:
+        """Σ without the residual variances."""
         loadings, between = self.matrices(parameters)
-        return loadings @ between @ loadings.T
+        sigma = loadings @ between @ loadings.T
+        if len(self.paired):
+            (i, j), covariances = self.paired.T, parameters[self.correlations.stop : self.size]
+            sigma[i, j] += covariances
+            sigma[j, i] += covariances
+        return sigma
 
     def derivatives(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """U and V such that Σ's derivative in parameter a is u_a v_a′ + v_a u_a′."""
         loadings, between = self.matrices(parameters)
-        (g, h), unit = pairs_of(self.k), np.eye(len(self.factor))
-        U = np.hstack([unit, loadings[:, g], unit])
-        V = np.hstack([(loadings @ between)[:, self.factor], loadings[:, h], unit / 2])
+        (g, h), (U, V) = pairs_of(self.k), (part.copy() for part in self._constant_derivatives)
+        U[:, self.correlations], V[:, self.correlations] = loadings[:, g], loadings[:, h]
+        V[:, : self.correlations.start] = (loadings @ between)[:, self.loaded[1]]
         return U, V
+
+    @cached_property
+    def _constant_derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        unit, (i, j) = np.eye(len(self.factor)), self.paired.T
+        U, V = np.zeros((2, len(unit), self.size + len(unit)))
+        U[:, : self.correlations.start] = unit[:, self.loaded[0]]
+        U[:, self.correlations.stop :] = np.hstack([unit[:, i], unit])
+        V[:, self.correlations.stop :] = np.hstack([unit[:, j], unit / 2])
+        return U, V
+
+    def standardised(
+        self, parameters: np.ndarray, variances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The parameters of standardised items, with residual covariances as correlations.
+
+        Also their Jacobian in the parameters and then in the items' total `variances`.
+        """
+        size, unit = self.size, np.eye(self.size + len(variances))
+        U, V = self.derivatives(parameters)
+        residual = variances - self.common(parameters).diagonal()
+        residual[residual <= 0] = np.nan  # a Heywood case has no residual correlation
+        of_residual = np.hstack([-2 * (U * V)[:, :size], np.eye(len(variances))])
+        # Each parameter is divided by the root of a product of variances.
+        divisor, of_log = np.ones(size), np.zeros((size, len(unit)))
+        items, (i, j), last = self.loaded[0], self.paired.T, self.correlations.stop
+        divisor[: len(items)] = np.sqrt(variances[items])
+        of_log[: len(items)] = unit[size + items] / variances[items, None]
+        divisor[last:] = np.sqrt(residual[i] * residual[j])
+        of_log[last:] = of_residual[i] / residual[i, None] + of_residual[j] / residual[j, None]
+        estimates = parameters[:size] / divisor
+        return estimates, unit[:size] / divisor[:, None] - estimates[:, None] * of_log / 2
 
     def start(self, matrix: np.ndarray) -> np.ndarray:
         """Loadings from each factor's own items, and then the correlations that suit them."""
@@ -77,9 +127,10 @@ class Model:
         lengths = (weights**2).sum(axis=0)
         correlations = weights.T @ between @ weights / np.outer(lengths, lengths)
         correlations = correlations[pairs_of(self.k)].clip(-0.95, 0.95)
-        parameters = np.concatenate([loadings, correlations])
+        parameters = np.zeros(self.size)
+        parameters[: len(matrix)], parameters[self.correlations] = loadings, correlations
         while np.linalg.eigvalsh(self.matrices(parameters)[1])[0] < 0.01:
-            parameters[len(matrix) :] *= 0.9
+            parameters[self.correlations] *= 0.9
         return parameters
 
 

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import entr
@@ -12,24 +12,43 @@ from scipy.special import entr
 from methodsim.ega.correlations import pairs_of
 
 Check = Literal["sufficiency", "louvain", "leading_eigenvector"]
+Algorithm = Literal["walktrap", "louvain", "louvain_lower", "leiden"]
 WALK_STEPS = 4
+RUNS = 1000  # of a consensus
+CLEAR_LEAD = 4  # standard errors of the commonest partition's lead, at which a hurried count stops
+
+Votes = Counter[tuple[int, ...]]  # how many runs gave each partition
+
+
+class Found(NamedTuple):
+    labels: np.ndarray
+    step: str  # the one that decided
+    votes: Votes | None = None  # if a consensus did
 
 
 def find_dimensions(
-    network: np.ndarray, matrix: np.ndarray, check: Check
-) -> tuple[np.ndarray, str]:
-    """Each item's dimension by EGAnet's steps, and the name of the one that decided."""
+    network: np.ndarray,
+    matrix: np.ndarray,
+    check: Check,
+    algorithm: Algorithm = "walktrap",
+    hurried: bool = False,
+) -> Found:
+    """Each item's dimension by EGAnet's steps. A `hurried` consensus stops once it is plain."""
+    last = algorithm if algorithm == "walktrap" else "consensus"
     if not network.any():
-        return np.zeros(len(network), int), "walktrap"
+        return Found(np.zeros(len(network), int), last)
     if check == "leading_eigenvector":
         labels, step = _leading_eigenvector(matrix), "leading_eigenvector"
     else:
         labels, step = _louvain(matrix), "louvain"
     if labels.max() == 1:
-        return labels, step
+        return Found(labels, step)
+    if algorithm != "walktrap":
+        votes = _consensus(network, algorithm, hurried)
+        return Found(np.array(votes.most_common(1)[0][0]), last, votes)
     graph, weights = weighted_graph(network)
     tree = graph.community_walktrap(weights, steps=WALK_STEPS)
-    return _numbered(tree.as_clustering().membership), "walktrap"
+    return Found(_numbered(tree.as_clustering().membership), last)
 
 
 def tefi(matrix: np.ndarray, labels: np.ndarray) -> float:
@@ -66,15 +85,47 @@ def fixed_stream() -> Iterator[None]:
         igraph.set_random_number_generator(random)
 
 
+def _by_strength(matrix: np.ndarray) -> tuple[Any, list[float], np.ndarray]:
+    """The graph of the items sorted by strength, its weights, and each item's place in it.
+
+    Louvain and Leiden visit nodes in random order. A fixed stream over sorted items gives one
+    answer, whatever the order of the columns.
+    """
+    order = np.abs(matrix).sum(axis=0).round(9).argsort(kind="stable")
+    return *weighted_graph(matrix[order][:, order]), order.argsort()
+
+
 def _louvain(matrix: np.ndarray) -> np.ndarray:
     """The communities after Louvain's first phase, the only one that counts in EGAnet."""
-    # Louvain visits nodes in random order. A fixed stream over items sorted by strength gives
-    # one answer, whatever the order of the columns.
-    order = np.abs(matrix).sum(axis=0).round(9).argsort(kind="stable")
-    graph, weights = weighted_graph(matrix[order][:, order])
+    graph, weights, places = _by_strength(matrix)
     with fixed_stream():
         first = graph.community_multilevel(weights, return_levels=True)[0]
-    return _numbered(np.array(first.membership)[order.argsort()].tolist())
+    return _numbered(np.array(first.membership)[places].tolist())
+
+
+def _consensus(network: np.ndarray, algorithm: Algorithm, hurried: bool) -> Votes:
+    """The partitions that runs in different orders of the items end in."""
+    from igraph import GraphBase  # its methods return plain lists, in half the time
+
+    graph, weights, places = _by_strength(network)
+    runs = Counter[tuple[int, ...]]()
+    with fixed_stream():
+        for _ in range(RUNS):
+            if algorithm == "leiden":
+                found = GraphBase.community_leiden(graph, weights, normalize_resolution=True)[0]
+            elif algorithm == "louvain":
+                found = GraphBase.community_multilevel(graph, weights, False)
+            else:
+                found = GraphBase.community_multilevel(graph, weights, True)[0][0]
+            runs[tuple(found)] += 1
+            if hurried:
+                first, second, *_ = *sorted(runs.values(), reverse=True), 0
+                if (first - second) ** 2 >= CLEAR_LEAD**2 * (first + second):
+                    break
+    votes = Votes()
+    for partition, count in runs.items():
+        votes[tuple(_numbered([partition[place] for place in places]).tolist())] += count
+    return votes
 
 
 def _leading_eigenvector(matrix: np.ndarray) -> np.ndarray:

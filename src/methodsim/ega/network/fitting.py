@@ -9,9 +9,9 @@ import pandas as pd
 from methodsim.core.arguments import check_choice
 from methodsim.core.errors import FitError
 from methodsim.ega.correlations import Correlation, Sample, sample_of
-from methodsim.ega.network.dimensions import Check, find_dimensions, tefi
+from methodsim.ega.network.dimensions import Algorithm, Check, Found, Votes, find_dimensions, tefi
 from methodsim.ega.network.selection import GRID, Network, select_network
-from methodsim.ega.results import Fit
+from methodsim.ega.results import Consensus, Fit
 from methodsim.ega.sufficiency.check import sufficient
 
 
@@ -22,6 +22,7 @@ def fit(
     correlation: Correlation = "auto",
     gamma: float | None = None,
     check: Check = "sufficiency",
+    algorithm: Algorithm = "walktrap",
 ) -> Fit:
     """Estimate how many dimensions `items` have, and which items form each.
 
@@ -40,13 +41,17 @@ def fit(
         "sufficiency" reports several dimensions only if the data reject none and one, and allows
         for gaps and thin cells. "louvain" is EGAnet's whole procedure, and "leading_eigenvector"
         is the same with EGAnet's other check for a single dimension.
+    algorithm
+        What finds the network's communities. "louvain", its first level "louvain_lower", and
+        "leiden" are run 1,000 times, and the commonest partition is taken.
 
     Returns
     -------
     Fit
         The network, each item's dimension, and the step that decided. Nothing in it is random.
     """
-    return fit_sample(sample_of(items, n, correlation, robust=is_robust(check)), gamma, check)
+    sample = sample_of(items, n, correlation, robust=is_robust(check))
+    return fit_sample(sample, gamma, check, algorithm)
 
 
 def is_robust(check: Check) -> bool:
@@ -55,20 +60,23 @@ def is_robust(check: Check) -> bool:
     return check == "sufficiency"
 
 
-def estimate(sample: Sample, gamma: float | None, check: Check) -> tuple[Network, np.ndarray, str]:
-    """The network, each item's dimension, and the step that decided."""
+def estimate(
+    sample: Sample, gamma: float | None, check: Check, algorithm: Algorithm = "walktrap"
+) -> tuple[Network, Found]:
+    """The network and its dimensions."""
     network = select_network(sample.matrix, sample.effective_n, gamma)
-    labels, step = find_dimensions(network.weights, sample.matrix, check)
-    if check == "sufficiency" and (fewer := sufficient(sample, labels.max())) is not None:
-        return network, fewer, "sufficiency"
-    return network, labels, step
+    found = find_dimensions(network.weights, sample.matrix, check, algorithm)
+    if check == "sufficiency" and (fewer := sufficient(sample, found.labels.max())) is not None:
+        return network, Found(fewer, "sufficiency")
+    return network, found
 
 
-def fit_sample(sample: Sample, gamma: float | None, check: Check) -> Fit:
-    network, labels, step = estimate(sample, gamma, check)
+def fit_sample(sample: Sample, gamma: float | None, check: Check, algorithm: Algorithm) -> Fit:
+    check_choice("algorithm", algorithm, get_args(Algorithm))
+    network, (labels, step, votes) = estimate(sample, gamma, check, algorithm)
     published = None
     if step == "sufficiency" or sample.plain:
-        published = _published(sample, network, gamma)
+        published = _published(sample, network, gamma, algorithm)
     elif check != "leading_eigenvector":
         published = labels
     plain = sample.plain or sample
@@ -82,10 +90,13 @@ def fit_sample(sample: Sample, gamma: float | None, check: Check) -> Fit:
         grid_end={0: "smallest", len(GRID) - 1: "largest"}.get(network.position),
         gamma=network.gamma,
         check=check,
+        algorithm=algorithm,
+        consensus=_consensus(votes, algorithm, sample) if votes else None,
         effective_nobs=sample.effective_n,
         thin_items=tuple(sample.names[plain.ordinal & ~sample.ordinal]),
         thin_pairs=_thin_pairs(sample),
         eganet_membership=None if published is None else _membership(published, sample),
+        _sample=sample,
     )
 
 
@@ -114,11 +125,30 @@ def _thin_pairs(sample: Sample) -> tuple[tuple[Hashable, Hashable], ...]:
     return tuple(zip(sample.names[first], sample.names[second], strict=True))
 
 
-def _published(sample: Sample, network: Network, gamma: float | None) -> np.ndarray | None:
+def _consensus(votes: Votes, algorithm: Algorithm, sample: Sample) -> Consensus:
+    partitions, counts = map(np.array, zip(*votes.most_common(), strict=True))
+    shares, together = counts / counts.sum(), np.zeros_like(sample.matrix)
+    for labels, share in zip(partitions, shares, strict=True):
+        together += share * ((labels[:, None] == labels) & (labels > 0))
+    np.fill_diagonal(together, 1)
+    return Consensus(
+        algorithm=algorithm,
+        runs=votes.total(),
+        shares=pd.Series(shares, pd.RangeIndex(1, len(shares) + 1, name="partition"), name="share"),
+        partitions=pd.DataFrame(
+            {rank: _membership(labels, sample) for rank, labels in enumerate(partitions, 1)}
+        ),
+        together=pd.DataFrame(together, sample.names, sample.names),
+    )
+
+
+def _published(
+    sample: Sample, network: Network, gamma: float | None, algorithm: Algorithm
+) -> np.ndarray | None:
     """The dimensions by EGAnet's procedure, unless it fails."""
     if sample.plain is None:
-        return find_dimensions(network.weights, sample.matrix, "louvain")[0]
+        return find_dimensions(network.weights, sample.matrix, "louvain", algorithm).labels
     try:
-        return estimate(sample.plain, gamma, "louvain")[1]
+        return estimate(sample.plain, gamma, "louvain", algorithm)[1].labels
     except FitError:
         return None

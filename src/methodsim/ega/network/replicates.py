@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from scipy.special import ndtr
 
 from methodsim.ega.correlations import (
     Sample,
@@ -28,10 +29,9 @@ class Replicates:
         self.evidence = Evidence.of(sample) if robust else None
         latent = sample.matrix
         if method == "parametric" and sample.items and self.evidence and self.evidence.margins:
-            latent = self.evidence.margins.latent_correlations(self.evidence.matrix)
-            latent = positive_definite(sample.steadied(latent))
+            latent = _latent(sample, self.evidence)
             self.ordered = np.sort(sample.items.values)
-            self.answers = _answers_by_code(self.ordered, self.evidence.margins)
+            self.answers = answers_by_code(self.ordered, self.evidence.margins)
         self.root = np.linalg.cholesky(latent)
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, Evidence | None]:
@@ -67,7 +67,31 @@ class Replicates:
         return replace(original, values=values, codes=codes * ~many[:, None])
 
 
-def _answers_by_code(ordered: np.ndarray, margins: Margins) -> np.ndarray:
+def respondents(sample: Sample, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Item × person: `n` draws from the population that parametric replicates stand for.
+
+    Each answer is the item's own at the quantile of a normal value. Gaps are a random row's.
+    """
+    root = np.linalg.cholesky(_latent(sample, Evidence.of(sample)))
+    normal = root @ rng.standard_normal((len(root), n))
+    if sample.items is None:
+        return normal
+    gaps = np.isnan(sample.items.values)
+    answered = (~gaps).sum(axis=1, keepdims=True)
+    ranks = np.minimum((ndtr(normal) * answered).astype(int), answered - 1)
+    values = np.take_along_axis(np.sort(sample.items.values), ranks, axis=1)
+    values[gaps[:, rng.integers(sample.n, size=n)]] = np.nan
+    return values
+
+
+def _latent(sample: Sample, evidence: Evidence) -> np.ndarray:
+    """The correlations of the normal variables behind the answers."""
+    if evidence.margins is None:
+        return sample.matrix
+    return positive_definite(sample.steadied(evidence.margins.latent_correlations(evidence.matrix)))
+
+
+def answers_by_code(ordered: np.ndarray, margins: Margins) -> np.ndarray:
     """Each item's answer for each code, with NaN for code 0."""
     answers = np.take_along_axis(ordered, margins.counts.cumsum(axis=1) - 1, axis=1)
     return np.column_stack([np.full(len(ordered), np.nan), answers])

@@ -10,7 +10,7 @@ import pandas as pd
 from methodsim.core.arguments import Seed, check_choice, whole_number
 from methodsim.core.errors import FitError, InputError
 from methodsim.ega.correlations import Correlation, Sample, pairs_of, positive_definite, sample_of
-from methodsim.ega.network.dimensions import Check, find_dimensions
+from methodsim.ega.network.dimensions import Algorithm, Check, find_dimensions
 from methodsim.ega.network.fitting import fit_sample, is_robust, structure_of
 from methodsim.ega.network.replicates import Replicates, Scheme
 from methodsim.ega.network.selection import select_network
@@ -31,6 +31,7 @@ def bootstrap(
     correlation: Correlation = "auto",
     gamma: float | None = None,
     check: Check = "sufficiency",
+    algorithm: Algorithm = "walktrap",
     sample_size: int | None = None,
     progress: bool = True,
 ) -> Bootstrap:
@@ -38,7 +39,7 @@ def bootstrap(
 
     Parameters
     ----------
-    items, correlation, gamma, check
+    items, correlation, gamma, check, algorithm
         As in `fit`.
     n
         The number of replicates. Those that fail are counted and left out.
@@ -58,7 +59,7 @@ def bootstrap(
         How often each number of dimensions was found, and how stable each item and dimension is.
     """
     sample = sample_of(items, sample_size, correlation, robust=is_robust(check))
-    return bootstrap_of(sample, n, method, seed, gamma, check, progress)
+    return bootstrap_of(sample, n, method, seed, gamma, check, algorithm, progress)
 
 
 def bootstrap_of(
@@ -68,6 +69,7 @@ def bootstrap_of(
     seed: Seed,
     gamma: float | None,
     check: Check,
+    algorithm: Algorithm,
     progress: bool,
 ) -> Bootstrap:
     check_choice("method", method, get_args(Scheme))
@@ -76,7 +78,7 @@ def bootstrap_of(
     pairs = pairs_of(len(sample.names))
     most = min(MOST_DRAWS, MOST_WEIGHTS // len(pairs[0]))
     n, rng = whole_number("the number of replicates", n, 1, most), np.random.default_rng(seed)
-    original = fit_sample(sample, gamma, check)
+    original = fit_sample(sample, gamma, check, algorithm)
     target = original.membership.to_numpy(int, na_value=0)
     by_sufficiency = original.decided_by == "sufficiency"
     replicates, tests = Replicates(sample, method, is_robust(check)), None
@@ -95,7 +97,7 @@ def bootstrap_of(
             failures[str(error)] += 1
             continue
         weights[len(labels)] = network[pairs]
-        found, _ = find_dimensions(network, matrix, check)
+        found = find_dimensions(network, matrix, check, algorithm, hurried=True).labels
         fewer = tests.sufficient(evidence, found.max()) if tests and evidence else None
         labels.append(align(found if fewer is None else fewer, target))
     if failures:
@@ -108,7 +110,7 @@ def bootstrap_of(
     typical = np.zeros_like(sample.matrix)
     typical[pairs] = np.median(weights[: len(labels)], axis=0, overwrite_input=True)
     typical = typical + typical.T
-    found, step = find_dimensions(typical, sample.matrix, check)
+    found, step, _ = find_dimensions(typical, sample.matrix, check, algorithm)
     if by_sufficiency:  # as in EGAnet, the typical network's check is that of the sample
         found, step = target, "sufficiency"
     return Bootstrap(

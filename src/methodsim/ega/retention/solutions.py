@@ -13,12 +13,16 @@ BEYOND = 3  # counts that an open search tries past every pick
 Picks = tuple[dict[str, int | None], list[str]]
 
 
+def principal_axes(matrix: np.ndarray) -> np.ndarray:
+    """A row per factor, with squared multiple correlations as communalities: where fits start."""
+    roots, vectors = np.linalg.eigh(matrix - np.diag(1 / np.linalg.inv(matrix).diagonal()))
+    return (vectors * np.sqrt(np.maximum(roots, 1e-3))).T[::-1]
+
+
 def solutions(matrix: np.ndarray, most: int) -> np.ndarray:
     """Unrotated minimum-residual loadings for 1 to `most` factors: count × factor × item."""
     matrix = np.ascontiguousarray(matrix)
-    # Principal axes with squared multiple correlations are the start.
-    roots, vectors = np.linalg.eigh(matrix - np.diag(1 / np.linalg.inv(matrix).diagonal()))
-    axes = (vectors * np.sqrt(np.maximum(roots, 1e-3))).T[::-1]
+    axes = principal_axes(matrix)
     loadings = np.zeros((most, most, len(matrix)))
     for k in range(1, most + 1):
         loadings[k - 1, :k] = axes[:k]
