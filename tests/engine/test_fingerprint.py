@@ -242,6 +242,15 @@ def test_code_counts_however_it_is_reached(write, way):
     assert affected(before, keys_now()) in ("fit", "simulate")
 
 
+def test_a_global_that_is_set_as_the_study_is_put_together(write):
+    code = SIMULATE + FIT % "K" + "def setup(k):\n    global K\n    K = k\n    return fit"
+    text = SHORT.format(code=code).replace('"fit": fit', '"fit": setup(1)')
+    write({"study.py": text})
+    before = keys_now()
+    write({"study.py": text.replace("setup(1)", "setup(2)")})
+    assert affected(before, keys_now()) == "fit"
+
+
 def test_a_new_factor_counts_where_the_cell_is_used_whole(write):
     text = SHORT.format(code=SIMULATE + FIT % "len(dict(cell))")
     write({"study.py": text})

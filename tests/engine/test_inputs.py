@@ -171,3 +171,13 @@ def test_each_study_has_its_own_helpers(project):
         )
     project.write({"utils.py": "K = 9"}).run("results/a/perf_agg.csv", "results/b/perf_agg.csv")
     assert [project.table(name, "perf_agg").m[0] for name in "ab"] == [11, 22]
+
+
+def test_a_file_that_compiled_code_opens_is_known_by_its_name(project):
+    text = "import pyarrow as pa\nfrom pathlib import Path\nfrom methodsim import Study\n"
+    text += "def fit(x, cell, rng):\n"
+    text += "    return {'m': pa.memory_map(str(Path(__file__).parent / 'k.bin')).size()}\n"
+    text += "study = Study(factors={'size': 1}, simulate=lambda c, r: 0, methods={'fit': fit})"
+    project.configure({"studies": {"s": {"kind": "code/s.py", "replicates": 2}}})
+    project.write({"code/s.py": text, "code/k.bin": "1"}).run(TABLE)
+    assert "code/k.bin changed" in project.write({"code/k.bin": "12"}).run("-n")

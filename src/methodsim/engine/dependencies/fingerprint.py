@@ -274,7 +274,9 @@ class Reach:
                     self.follow([Global(source, None)])
                 for statement in source.statements:
                     changed = self.names.changes(statement) or set()
-                    if "study" not in statement.binds and any(map(self._is_needed, changed)):
+                    if "study" in statement.binds:  # it mentions everything, and calls little
+                        changed = {found for found in changed if found.name in found.source.rebound}
+                    if any(map(self._is_needed, changed)):
                         self.keep(statement)
             for method in list(self.unused_methods):
                 if method.node.name in self.attributes:

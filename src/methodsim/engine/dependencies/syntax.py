@@ -108,6 +108,12 @@ class Source:
         outer = (s for s in self.statements if not isinstance(s.node, DEFINITIONS))
         return [found for statement in outer for found in statement.imports]
 
+    @cached_property
+    def rebound(self) -> set[str]:
+        """The names that its functions declare `global`."""
+        nodes = (node for statement in self.statements for node in statement.nodes)
+        return {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+
     def statement_at(self, line: int) -> Statement | None:
         return next((s for s in self.statements if s.lines[0] <= line <= s.lines[1]), None)
 

@@ -125,7 +125,9 @@ def inputs_of(stage: int, role: str, code: Code, declared: Collection[str]) -> d
         if (label := _label(read.touch, code.texts)) not in code.lines or read.touch.how != "import"
     }
     # Compiled code opens files unseen, but their names often stand in the code.
-    named = {text: str(Path(text).absolute()) for text in code.texts if file_digest(text)}
+    folders = {"", *(str(Path(file).parent) for file in code.lines)}
+    spelled = {str(Path(folder, text)) for folder in folders for text in code.texts}
+    named = {text: str(Path(text).absolute()) for text in spelled if file_digest(text)}
     named = {os.path.normpath(text): path for text, path in named.items() if is_users(path)}
     written = {text for text, path in named.items() if path in _written}
     found_in = {text: file_digest(text) for text in named.keys() - written} | found_in
