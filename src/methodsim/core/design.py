@@ -144,7 +144,7 @@ def levels_of(model: type[Settings], name: str, value: Any, where: str) -> list[
         raise InputError(f"{where}.{name} is an empty list.")
     field = model.model_fields[name]
     if isinstance(value, Mapping) and {"from", "to"} <= value.keys():
-        whole = field.annotation is int or type(field.default) is int
+        whole = field.annotation in (int, int | None) or type(field.default) is int
         return validate(Range, value, f"{where}.{name}").levels(whole and value["from"] >= 1)
     # A list sweeps if its items could be levels; `beta: [.6, .5]` is one vector.
     if not (isinstance(value, list) and _depth(value[0]) in _depths(field.annotation)):

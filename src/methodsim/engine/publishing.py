@@ -124,7 +124,7 @@ def report(plan: Plan, study: str) -> None:
     with session(plan, study) as job, pulse.during(pulse.SHOW):
         results, planned = _results(job), job.plan
         title, seconds = job.study.title or study, read_json(planned.path(paths.SECONDS))
-        parts = study_parts(results)
+        parts = sorted(study_parts(results), key=lambda part: getattr(part, "closing", False))
     files = pages.publish(_with_reads(planned), title, parts, resolved_config(results), seconds)
     receipts.write(plan, study, "report", files, read=True)
 

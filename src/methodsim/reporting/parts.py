@@ -13,11 +13,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Note:
-    """A paragraph of plain text, under a heading if it has a `title`."""
+    """A paragraph of plain text, under a heading if it has a `title`.
+
+    A `closing` note among a study's findings comes last in its report.
+    """
 
     text: str
     title: str = ""
     warning: bool = False
+    closing: bool = False
 
 
 @dataclass(frozen=True)

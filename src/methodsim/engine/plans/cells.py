@@ -80,7 +80,7 @@ def plan_solving(entry: StudyEntry, model: type[Settings], where: str) -> dict[s
         raise InputError(f"{where} cannot be used with `one_at_a_time`; list `conditions` instead.")
     field = model.model_fields[name]
     # A default of 0 or 1 says nothing: an effect or an SD is often written so.
-    is_count = field.annotation is int or (
+    is_count = field.annotation in (int, int | None) or (
         type(field.default) is int and field.default > 1 and low >= 1 and low % 1 == high % 1 == 0
     )
     step = float(is_count) if solve.step is None else solve.step
