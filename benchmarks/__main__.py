@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,8 @@ def main(words: list[str]) -> None:
     print("| work | methodsim | peer | ratio | target | same answer |\n" + "|---" * 6 + "|")
     agreed = True
     for kind in words if set(words) <= set(KINDS) and words else KINDS:
-        for row in import_module(f"benchmarks.{kind}").ROWS:
+        rows = import_module(f"benchmarks.{kind}").ROWS if find_spec(f"benchmarks.{kind}") else []
+        for row in rows:
             if not words or kind in words or row.case in words:
                 line, same = compare(kind, row)
                 print("| " + " | ".join(line) + " |", flush=True)

@@ -18,10 +18,16 @@ OWN = "config/examples/outdegree.py"
 
 
 def small(kind):
-    """The kind's entry in the default config, with few replicates."""
+    """The kind's entry in the default config or else in its example, with few replicates."""
     if kind == OWN:
         return {"kind": "outdegree.py", "replicates": 4, "design": {"size": [10, 32]}}
-    default = YAML(typ="safe").load(ROOT / "config/config.yaml")["studies"][kind]
+    default = YAML(typ="safe").load(ROOT / "config/config.yaml")["studies"].get(kind)
+    if not default:
+        example = YAML(typ="safe").load(ROOT / f"config/examples/{kind}.yaml")
+        (default,) = example["studies"].values()
+        for name, level in default["design"].items():
+            if name in ("data", "nodes"):
+                default["design"][name] = str(ROOT / level)
     return default | {"kind": kind, "replicates": 4, "batch_size": 4}
 
 
@@ -48,6 +54,8 @@ def test_tables_are_whole(done):
     for table in (manifest, index, perf, agg, done.table("s", "estimates_agg")):
         assert set(factors) <= set(table.columns)
     for metric in perf.columns[perf.columns.get_loc("status") + 1 :]:
+        if metric == "reject":  # a p-value
+            perf[metric] = (perf[metric] <= 0.05).astype(float).where(perf[metric].notna())
         means = perf.groupby([*factors, "method"], sort=False, dropna=False)[metric].mean()
         assert agg[metric].to_numpy() == pytest.approx(means.to_numpy(), nan_ok=True)
         assert f"{metric}_se" in agg
@@ -58,6 +66,13 @@ def test_report_stands_alone(done):
     assert page.count("data:image/png;base64,") == len(done.files("results/s/*.png")) > 0
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert "s/report.html" in (done.folder / "results/index.html").read_text()
+
+
+def test_only_a_power_study_has_a_sentence_to_preregister_and_it_comes_last(done):
+    page = (done.folder / "results/s/report.html").read_text()
+    kind = json.loads((done.folder / "mine.yaml").read_text())["studies"]["s"]["kind"]
+    is_last = page.rfind("For a preregistration</h2>") > page.rfind("Failures</h2>") > 0
+    assert is_last == kind.endswith("_power")
 
 
 def test_bulk_is_gone(done):
@@ -73,7 +88,7 @@ def test_replay_gives_the_stored_scores(done):
         dataset = methodsim.replay("s", row.dataset_id, done.folder)
         assert len(dataset.table()) > 0
         stored = row.iloc[perf.columns.get_loc("status") + 1 :].dropna().to_dict()
-        again = dataset.run(row.method)
+        again = {name: getattr(x, "p", x) for name, x in dataset.run(row.method).items()}
         assert {name: float(again[name]) for name in stored} == pytest.approx(stored, rel=1e-9)
 
 

@@ -26,6 +26,7 @@ KINDS = {
     "ergm": "methodsim.ergm",
     "mixed": "methodsim.mixed",
     "concor": "methodsim.concor",
+    "mixed_power": "methodsim.mixed.power",
 }
 
 
