@@ -246,6 +246,10 @@ def test_an_error_in_simulate_names_its_dataset_and_replays():
 
     with pytest.raises(StudyError, match=r"on replicate \d+ of the cell \(size = 7\)") as caught:
         run(simulate, mean, design={"size": [5, 7]}, replicates=40)
+    assert (
+        "test_run.py, line" in str(caught.value)
+        and "engine/batches" not in caught.value.__notes__[0]
+    )
     with pytest.raises(IndexError):
         caught.value.replay()
 

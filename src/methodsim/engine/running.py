@@ -102,7 +102,7 @@ def run(
             return _summarize(plan, found)
         except StudyError as error:
             _make_replayable(error, plan, found)
-            raise
+            raise error.with_traceback(None)  # noqa: B904, since its notes have the one that helps
 
 
 def _available_cores() -> int:
@@ -178,7 +178,8 @@ def _fit(whole: Plan, plan: StudyPlan, cores: int, shown: bool) -> None:
                 f"methodsim.engine.batches.jobs:{stage}", file, given, str(log), plan, task, **tick
             )
         except StudyError as error:
-            error.add_note(_printed(log))
+            if printed := _printed(log):
+                error.add_note(printed)
             raise
         if printed := _printed(log):
             progress.say(printed)

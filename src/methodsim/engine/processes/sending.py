@@ -3,9 +3,11 @@
 import dataclasses
 import functools
 import io
+import marshal
 import pickle
 import sys
 from importlib import metadata
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -43,6 +45,8 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(value, Study | Method):  # without the models that they have cached
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
             return functools.partial(type(value), **fields), ()
+        if isinstance(value, CodeType):  # with its file's name, for messages and tracebacks
+            return marshal.loads, (marshal.dumps(value),)
         if isinstance(value, functools._lru_cache_wrapper) and _goes_by_value(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)

@@ -13,9 +13,11 @@ from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from methodsim.core.errors import StudyError, describe
+from methodsim.core.files import PACKAGE
 from methodsim.engine.dependencies import watch
 from methodsim.engine.plan import Plan
 from methodsim.engine.processes import pulse
@@ -57,13 +59,26 @@ def _work(function: str, plan: str, arguments: dict[str, Any], log: str) -> tupl
         return job(_plan(plan), **arguments), None
     except (Exception, SystemExit) as error:
         with suppress(OSError):  # a full disk must not hide the message
-            traceback.print_exc()
+            _print_cause(error)
         known = error if isinstance(error, StudyError) else StudyError("")
         return None, (describe(error), known.dataset_id, known.method)
     finally:
         with suppress(OSError):
             sys.stdout.flush()
             sys.stderr.flush()
+
+
+def _print_cause(error: BaseException) -> None:
+    """Of an error that names its dataset, the traceback from where the study's code was called."""
+    if not isinstance(error, StudyError):
+        traceback.print_exception(error)
+    elif cause := error.__cause__:
+        frames = cause.__traceback__
+        while frames and Path(frames.tb_frame.f_code.co_filename).is_relative_to(
+            PACKAGE / "engine"
+        ):
+            frames = frames.tb_next
+        traceback.print_exception(type(cause), cause, frames or cause.__traceback__)
 
 
 def _print_to(log: str) -> None:
