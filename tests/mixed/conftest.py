@@ -6,7 +6,7 @@ import pytest
 
 from methodsim.core.settings import validate
 from methodsim.mixed.analysis import analysis
-from methodsim.mixed.estimation import blocks, rotation
+from methodsim.mixed.estimation import blocks, cholesky, rotation
 from methodsim.mixed.simulation import Cell, draw, layout
 from methodsim.reporting.parts import Note, Table
 
@@ -17,6 +17,9 @@ def compute(monkeypatch):
 
     def compute(way):
         def forced(covariance, n_fixed):
+            if way.startswith("sparse"):
+                outer = range(len(covariance.terms) if way == "sparse, all" else 1)
+                return blocks.sparse_split(covariance, list(outer), n_fixed)
             terms, count = list(range(len(covariance.terms))), way != "rotated"
             inner, outer = terms[count:], terms[:count]
             width = (
@@ -25,7 +28,9 @@ def compute(monkeypatch):
             turned = rotation.rotate(covariance, inner, width) if way != "absorbed" else None
             return blocks._split(covariance, inner, outer, width, turned)
 
-        monkeypatch.setattr(blocks, "_cheapest", forced)
+        monkeypatch.setattr(blocks, "cheapest", forced)
+        if way == "sparse, all":  # through SuperLU, however small
+            monkeypatch.setattr(cholesky, "BYTES_DENSE", np.inf)
 
     return compute
 

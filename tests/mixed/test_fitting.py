@@ -12,6 +12,7 @@ from scipy import optimize
 
 from methodsim import FitError, InputError, mixed
 from methodsim.mixed.covariance import structures
+from methodsim.mixed.covariance.layout import STRUCTURES
 from methodsim.mixed.estimation import optimiser
 from methodsim.mixed.simulation import layout
 
@@ -101,7 +102,7 @@ def test_the_way_of_computing_changes_nothing(trial, random, residual, compute):
         return np.concatenate([[fit.llf], *(np.ravel(table) for table in tables)])
 
     usual = everything()
-    for way in ("absorbed", "rotated", "both"):
+    for way in ("absorbed", "rotated", "both", "sparse", "sparse, all"):
         compute(way)
         np.testing.assert_allclose(everything(), usual, rtol=1e-5, atol=1e-6)
 
@@ -380,7 +381,7 @@ def test_a_new_structure_is_one_small_class(trial, monkeypatch):
         def parameters(self):
             return ["var(residual)", "cov(residual|lag1)"], self.lags
 
-    monkeypatch.setitem(structures.STRUCTURES, "band", Banded)
+    monkeypatch.setitem(STRUCTURES, "band", Banded)
     fit = mixed.fit(FIXED, trial, "band(week|plot)")
     V = dense_covariance(fit.variance_components.to_dict(), trial)
     X = formulaic.model_matrix(FIXED, trial).rhs.to_numpy(float)
@@ -410,7 +411,7 @@ def test_large_groups_fit_and_huge_crossed_designs_are_refused():
     found = mixed.fit("y ~ 1 + (1|site)", data).variance_components
     within = sites.var().mean()
     assert found.tolist() == pytest.approx([sites.mean().var() - within / 10_000, within])
-    with pytest.raises(InputError, match=r"the limit is 2 GB.*subject.*item"):
+    with pytest.raises(InputError, match=r"the limit of 2 GB.*subject.*item"):
         mixed.fit("y ~ 1 + (1|subject) + (1|item)", data)
 
 

@@ -9,16 +9,26 @@ from methodsim.mixed.formula.parsing import parse
 from methodsim.mixed.results import Fit, is_reml
 
 
-def fit(formula: str, data: pd.DataFrame, residual: str | None = None, method: str = "reml") -> Fit:
-    """Fit a formula such as "y ~ variety*C(week) + (1|block)" by "reml" or "ml".
+def fit(
+    formula: str,
+    data: pd.DataFrame,
+    residual: str | None = None,
+    method: str = "reml",
+    weights: str | None = None,
+) -> Fit:
+    """Fit a linear mixed model. Rows with a missing value in a column that is used are dropped.
 
-    `residual` is diag(factor), or cs, ar1, toep or us of (time|subject), or a product such as
-    "ar1(week|plot) * diag(week)". Rows with a missing value in a column that is used are dropped.
+    `formula` is written as in lme4, as "y ~ variety*C(week) + (1|block)", and `method` is "reml"
+    or "ml". `residual` is diag(factor); cs, ar1, toep or us of (time|subject); in a field,
+    "ar1(row) * ar1(column)", or exponential, spherical or gaussian of (row, column), which take
+    nugget=True; or a product of one of those with diag. With by=arm in its brackets, each arm has
+    its own parameters. `weights` is a column, or a formula such as "1/se^2": a row's residual
+    variance is divided by its weight.
     """
     reml = is_reml(method)
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"the data must be a pandas DataFrame, not {type(data).__name__}.")
-    parsed = parse(formula, residual, data.columns)
+    parsed = parse(formula, residual, data.columns, weights)
     used = data[parsed.names.used]
     design, evaluator = build(parsed, used, complete_rows(used))
     return Fit(solve(design, evaluator.response(parsed.response), reml))

@@ -114,15 +114,15 @@ class Fit:
 
     @cached_property
     def variance_components(self) -> pd.Series:
-        found = self.solution
-        components = found.design.covariance.components(found.point.theta, found.scale**2)
+        components = self.solution.components(self.solution.point.theta)
         return pd.Series(components, name="estimate").rename_axis("component")
 
     @cached_property
     def resid(self) -> pd.Series:
         """The response less the fixed and the predicted random effects, which is R V⁻¹(y − Xb)."""
         point = self.solution.point
-        return self._by_row(point.blocks.multiply(point.R[None], point.K[:, -1:])[0])
+        stretched = self._by_row(point.blocks.multiply(point.R[None], point.K[:, -1:])[0])
+        return stretched / self.solution.design.stretch
 
     @cached_property
     def fittedvalues(self) -> pd.Series:
@@ -135,7 +135,7 @@ class Fit:
         residuals = found.design.covariance.residuals
         value = residuals.derivatives(found.point.theta[: len(residuals.names)]).value
         sd = found.scale * np.sqrt(value[residuals.kind_of(rows, rows)[0]])
-        return self.resid / np.where(sd > 0, sd, np.nan)
+        return self.resid * found.design.stretch / np.where(sd > 0, sd, np.nan)
 
     @cached_property
     def random_effects(self) -> dict[str, pd.DataFrame]:

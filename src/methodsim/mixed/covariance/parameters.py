@@ -78,7 +78,7 @@ def random_term(group: Levels, effects: list[str], columns: np.ndarray) -> Rando
 
 
 class Covariance:
-    """The parameters are bounded by `floor`, and each of `cones` must be positive semidefinite."""
+    """The parameters lie between `floor` and `ceiling`, and `cones` are positive semidefinite."""
 
     def __init__(self, residuals: Residuals, terms: list[RandomTerm]) -> None:
         self.residuals, self.terms = residuals, terms
@@ -91,7 +91,10 @@ class Covariance:
         self.start, self.floor = np.zeros(len(self.names)), np.full(len(self.names), -np.inf)
         self.start[: self.n_residual] = residuals.start
         self.floor[: self.n_residual] = residuals.floor
-        self.cones = {} if residuals.cone is None else {"the residuals": residuals.cone}
+        self.ceiling = np.full(len(self.names), np.inf)
+        self.ceiling[: self.n_residual] = residuals.ceiling
+        self.variance = np.array([name.startswith("var") for name in self.names])
+        self.cones = dict(residuals.cones)
         for term, positions in zip(terms, self.positions, strict=True):
             self.start[positions.diagonal()] = 0.5
             if len(positions) == 1:
@@ -113,7 +116,7 @@ class Covariance:
         towards_one = np.minimum(theta[:k] * correlation, (1 + theta[:k]) / 2)
         theta[:k] = np.where(self.residuals.variance, theta[:k] * residual, towards_one)
         theta[k:] *= random
-        return theta
+        return np.clip(theta, self.floor, self.ceiling)
 
     def one_effect_each(self) -> list[np.ndarray]:
         """Starts at which a group varies in one way: by one effect, or by the first ± another."""
@@ -132,17 +135,18 @@ class Covariance:
                 starts.append(theta)
         return starts
 
-    def components(self, theta: np.ndarray, unit: float) -> dict[str, float]:
+    def components(self, theta: np.ndarray, unit: float, weight: float) -> dict[str, float]:
+        """In the response's units. `weight` is the weight of a row whose residuals are R."""
         found: dict[str, float] = {}
         for term, positions in zip(self.terms, self.positions, strict=True):
             G = unit * term.scaling @ theta[positions] @ term.scaling.T
             entries = [G[pair] for pair in symmetric(len(G))[1]]
             found |= dict(zip(term.names, entries, strict=True))
-        return found | self.residuals.components(theta[: self.n_residual], unit)
+        return found | self.residuals.components(theta[: self.n_residual], unit * weight)
 
     def project(self, theta: np.ndarray) -> np.ndarray:
         """The nearest parameters that are allowed."""
-        theta = np.maximum(theta, self.floor)
+        theta = np.minimum(np.maximum(theta, self.floor), self.ceiling)
         for positions in self.cones.values():
             values, vectors = np.linalg.eigh(theta[positions])
             if values[0] < 0:
@@ -151,8 +155,8 @@ class Covariance:
 
     def boundary(self, theta: np.ndarray, tolerance: float = 1e-13) -> dict[str, int]:
         """What is at its bound, with the number of dimensions that it has lost."""
-        low = (theta - self.floor <= tolerance) | (theta == CUSHION)
-        found = {self.names[i]: 1 for i in np.flatnonzero(low)}
+        gap = np.minimum(theta - self.floor, self.ceiling - theta)
+        found = {self.names[i]: 1 for i in np.flatnonzero((gap <= tolerance) | (theta == CUSHION))}
         for title, positions in self.cones.items():
             values = np.linalg.eigvalsh(theta[positions])
             if lost := int((values <= tolerance * max(values[-1], 1)).sum()):

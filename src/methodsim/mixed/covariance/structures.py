@@ -1,4 +1,4 @@
-"""Residual structures. A new one is a subclass of `Structure` with an entry in `STRUCTURES`."""
+"""Residual structures. A new one is a subclass of `Structure`, named in `layout.STRUCTURES`."""
 
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ class Structure:
     needs_subject = True
     needs_times = False
     cone: np.ndarray | None = None  # positions of parameters that form a covariance matrix
+    ranges: np.ndarray | None = None  # values to try, if the second parameter is a range
 
     def __init__(self, levels: Levels, a: np.ndarray, b: np.ndarray) -> None:
         self.levels, self.a, self.b = levels, a, b
@@ -45,6 +46,7 @@ class Structure:
         variances = np.array([name.startswith("var") for name in self.names])
         self.start = variances.astype(float)
         self.floor = np.where(variances, 0, -np.inf)
+        self.ceiling = np.full(len(self.names), np.inf)
 
     def parameters(self) -> tuple[list[str], np.ndarray]:
         """The parameters' names, and `which`."""
@@ -151,13 +153,23 @@ class Autoregressive(Structure):
         return np.array([theta[0], np.sign(theta[1]) * abs(theta[1]) ** (1 / self.unit)])
 
 
-STRUCTURES: dict[str, type[Structure]] = {
-    "diag": Diagonal,
-    "cs": CompoundSymmetry,
-    "ar1": Autoregressive,
-    "toep": Toeplitz,
-    "us": Unstructured,
-}
+def product(parts: list[Derivatives]) -> Derivatives:
+    """The entry-by-entry product of covariances, each with parameters of its own."""
+    size = sum(len(part.first) for part in parts)
+    value, begin = np.ones(len(parts[0].value)), 0
+    first = np.zeros((size, len(value)))
+    second = np.zeros((size, size, len(value)))
+    for own in parts:
+        end = begin + len(own.first)
+        second[:begin, :begin] *= own.value
+        second[:begin, begin:end] = mixed = first[:begin, None] * own.first
+        second[begin:end, :begin] = mixed.swapaxes(0, 1)
+        if own.second is not None:
+            second[begin:end, begin:end] = own.second * value
+        first[:begin] *= own.value
+        first[begin:end] = own.first * value
+        value, begin = value * own.value, end
+    return Derivatives(value, first, second)
 
 
 def symmetric(size: int) -> tuple[np.ndarray, list[tuple[int, int]]]:

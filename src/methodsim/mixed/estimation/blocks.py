@@ -2,14 +2,16 @@
 
 B is block diagonal: the residuals, and the "inner" random terms that link few rows. Clusters with
 equal blocks share one. The "outer" terms, which would link many rows, stay in Z and are absorbed
-like fixed effects (Henderson's equations). The split changes the time taken and no result.
+like fixed effects (Henderson's equations), by sparse algebra if their effects are many. The split
+changes the time taken and no result.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.lapack import dpotrf, dpotri
 
 from methodsim.core.errors import listing
 from methodsim.mixed.covariance.parameters import Covariance, Entries
@@ -20,6 +22,9 @@ from methodsim.mixed.estimation.rotation import Rotation, Rows, rotate
 
 MAX_BYTES = 2e9
 SMALL = 3e6  # operations that are not worth a search for a better split
+LARGE = 5e8  # operations from which sparse algebra is considered
+PAIRS_A_ROW = 100  # in the blocks beside sparse terms; with more, a term is better made sparse too
+LAPACK_FROM = 40  # rows in an average block
 
 
 @dataclass(frozen=True)
@@ -33,13 +38,13 @@ class Split:
     examples: np.ndarray  # a cluster with each distinct block
     work: float
     memory: float
+    sparse: bool = False  # whether the outer terms go to `henderson`
 
 
 class Blocks:
     """Its methods take dense matrices in the rows that `embed` gives."""
 
-    def __init__(self, covariance: Covariance, n_fixed: int) -> None:
-        split = _cheapest(covariance, n_fixed)
+    def __init__(self, covariance: Covariance, split: Split) -> None:
         self.order, self.starts, self.rotation = split.order, split.starts, split.rotation
         self.n = len(covariance.residuals.cell)
         self.sizes = np.diff(split.starts)[split.examples]
@@ -53,7 +58,9 @@ class Blocks:
         i, j = pairs_within(np.arange(len(areas)).repeat(self.sizes))
         stacked = self.rotation.covariance if self.rotation else covariance
         self.entries = Entries(stacked, split.inner, rows[i], rows[j])
-        self.outer = Outer(covariance, split.outer) if split.outer else None
+        self.outer = Outer(covariance, split.outer) if split.outer and not split.sparse else None
+        self.sparse_terms = split.outer if split.sparse else []
+        self.large = bool(areas.mean() > LAPACK_FROM**2)
 
     def embed(self, Xy: np.ndarray) -> Rows:
         if self.rotation:
@@ -67,7 +74,9 @@ class Blocks:
     def invert(self, flat: np.ndarray) -> tuple[np.ndarray, float] | None:
         """The inverse and the log determinant, if the matrix is positive definite."""
         inverse, logs = np.empty(len(flat)), np.empty(len(self.sizes))
-        positive = kernels.invert(flat, self.sizes, inverse, logs)
+        positive = (_invert_large if self.large else kernels.invert)(
+            flat, self.sizes, inverse, logs
+        )
         return (inverse, logs @ self.counts) if positive else None
 
     def multiply(self, flats: np.ndarray, dense: np.ndarray) -> np.ndarray:
@@ -114,7 +123,7 @@ class Outer:
         return sparse.block_diag(parts, format="csr")
 
 
-def _cheapest(covariance: Covariance, n_fixed: int) -> Split:
+def cheapest(covariance: Covariance, n_fixed: int) -> Split:
     terms = covariance.terms
     by_levels = sorted(range(len(terms)), key=lambda t: (len(terms[t].group), terms[t].title))
     splits = []
@@ -127,17 +136,53 @@ def _cheapest(covariance: Covariance, n_fixed: int) -> Split:
         if splits[-1].work < SMALL:
             break
     best = min(splits, key=lambda split: (split.memory > MAX_BYTES, split.work))
+    if terms and (best.work > LARGE or best.memory > MAX_BYTES):
+        for count in range(1, len(terms) + 1):
+            found = sparse_split(covariance, sorted(by_levels[:count]), n_fixed)
+            sizes = np.diff(found.starts)
+            if sizes @ sizes <= PAIRS_A_ROW * len(found.order) and found.memory <= MAX_BYTES:
+                break
+        best = min(best, found, key=lambda split: (split.memory > MAX_BYTES, split.work))
     if best.memory > MAX_BYTES:
-        groups = dict.fromkeys(f"{t.group.name} ({len(t.group):,} levels)" for t in terms)
-        cause = (
-            f"too many rows are linked through {listing(groups)}" if terms else "it is too large"
-        )
-        raise StructureError(
-            f"this model of {len(covariance.residuals.cell):,} rows needs about "
-            f"{min(split.memory for split in splits) / 1e9:,.1f} GB, and the limit is "
-            f"{MAX_BYTES / 1e9:g} GB: {cause}."
-        )
+        raise too_large(covariance)
     return best
+
+
+def sparse_split(covariance: Covariance, outer: list[int], n_fixed: int) -> Split:
+    """Its costs leave out the factor's fill, which the dense way has at its worst."""
+    inner = [term for term in range(len(covariance.terms)) if term not in outer]
+    split = _split(covariance, inner, outer, n_fixed + 1)
+    terms, sizes = [covariance.terms[term] for term in outer], np.diff(split.starts).astype(float)
+    pairs = sizes @ sizes * sum(len(term.effects) for term in terms) ** 2
+    entries = min(pairs, sum(len(term.group) * len(term.effects) for term in terms) ** 2)
+    work = 3 * split.work + 30 * pairs + 300 * entries
+    return replace(split, work=work, memory=split.memory + 80 * entries, sparse=True)
+
+
+def too_large(covariance: Covariance) -> StructureError:
+    terms = covariance.terms
+    groups = dict.fromkeys(f"{t.group.name} ({len(t.group):,} levels)" for t in terms)
+    cause = f"too many rows are linked through {listing(groups)}" if terms else "it is too large"
+    return StructureError(
+        f"this model of {len(covariance.residuals.cell):,} rows needs more than the limit of "
+        f"{MAX_BYTES / 1e9:g} GB: {cause}."
+    )
+
+
+def _invert_large(
+    flat: np.ndarray, sizes: np.ndarray, inverse: np.ndarray, logs: np.ndarray
+) -> bool:
+    """As `kernels.invert`, through LAPACK."""
+    for number, (size, end) in enumerate(zip(sizes, np.cumsum(sizes**2), strict=True)):
+        block = flat[end - size * size : end].reshape(size, size)
+        L, failed = dpotrf(block.T, lower=1)
+        if failed or not (L.diagonal() ** 2 > kernels.SINGULAR * block.diagonal()).all():
+            return False
+        logs[number] = 2 * np.log(L.diagonal()).sum()
+        half = dpotri(L, lower=1, overwrite_c=1)[0]
+        whole = np.add(half, half.T, out=inverse[end - size * size : end].reshape(size, size))
+        np.fill_diagonal(whole, half.diagonal())
+    return True
 
 
 def _split(

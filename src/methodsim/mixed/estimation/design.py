@@ -1,7 +1,7 @@
 """Everything about a model that does not depend on its response, and the fit to a response."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,12 +9,15 @@ import pandas as pd
 from scipy import sparse
 
 from methodsim.core.errors import FitError, InputError
+from methodsim.mixed.covariance.arms import residuals_of
+from methodsim.mixed.covariance.layout import Layout, layout_of
 from methodsim.mixed.covariance.parameters import Covariance, RandomTerm, random_term
-from methodsim.mixed.covariance.residuals import Layout, Residuals, layout_of
 from methodsim.mixed.covariance.sampling import root_of
 from methodsim.mixed.covariance.structures import StructureError
+from methodsim.mixed.estimation import blocks as splitting
 from methodsim.mixed.estimation import optimiser
 from methodsim.mixed.estimation.blocks import Blocks
+from methodsim.mixed.estimation.henderson import Equations
 from methodsim.mixed.estimation.likelihood import Point, evaluate
 from methodsim.mixed.formula.columns import levels_of
 from methodsim.mixed.formula.fixed import Fixed, model_matrix
@@ -30,14 +33,34 @@ class Design:
     fixed: Fixed
     terms: list[RandomTerm]
     layout: Layout
+    weights: np.ndarray | None = None
+
+    @cached_property
+    def usual_weight(self) -> float:
+        """The geometric mean. Dividing the weights by it leaves no trace of them in log |V|."""
+        return 1.0 if self.weights is None else math.exp(np.log(self.weights).mean())
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        """The factor on each row of y, X and Z that gives its residual the usual weight."""
+        if self.weights is None:
+            return np.ones(len(self.rows))
+        return np.sqrt(self.weights / self.usual_weight)
 
     @cached_property
     def covariance(self) -> Covariance:
-        return Covariance(Residuals(self.layout), self.terms)
+        """Of the stretched rows."""
+        terms = [replace(term, z=term.z * self.stretch[:, None]) for term in self.terms]
+        return Covariance(residuals_of(self.layout), terms)
 
     @cached_property
     def blocks(self) -> Blocks:
-        return Blocks(self.covariance, self.fixed.basis.Q.shape[1])
+        split = splitting.cheapest(self.covariance, self.fixed.basis.Q.shape[1])
+        return Blocks(self.covariance, split)
+
+    @cached_property
+    def equations(self) -> Equations | None:
+        return Equations(self.covariance, self.blocks) if self.blocks.sparse_terms else None
 
     @cached_property
     def index(self) -> pd.Index:
@@ -49,7 +72,8 @@ class Design:
         if fixed is None or any(term.sloped for term in self.terms):
             return build(self.formula, self.data, self.rows[keep])[0]
         terms, layout = [term.take(keep) for term in self.terms], self.layout.take(keep)
-        return Design(self.formula, self.data, self.rows[keep], fixed, terms, layout)
+        weights = None if self.weights is None else self.weights[keep]
+        return Design(self.formula, self.data, self.rows[keep], fixed, terms, layout, weights)
 
 
 @dataclass(frozen=True)
@@ -79,11 +103,16 @@ class Solution:
     @cached_property
     def noise(self) -> sparse.csr_array:
         """F, where FF′ is the covariance of the responses."""
-        return self.scale * root_of(self.design.covariance, self.point.theta)
+        root = root_of(self.design.covariance, self.point.theta)
+        return sparse.diags_array(self.scale / self.design.stretch) @ root
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Rows × n new responses. The first ones do not depend on n."""
         return self.mean[:, None] + self.noise @ rng.standard_normal((n, self.noise.shape[1])).T
+
+    def components(self, theta: np.ndarray) -> dict[str, float]:
+        """The variances, covariances and correlations that these parameters stand for."""
+        return self.design.covariance.components(theta, self.scale**2, self.design.usual_weight)
 
     @property
     def criteria(self) -> dict[str, float]:
@@ -102,7 +131,9 @@ def build(formula: Formula, data: pd.DataFrame, rows: np.ndarray) -> tuple[Desig
     evaluator = Evaluator(frame, formula.names)
     fixed = model_matrix(*evaluator.terms(formula.fixed), len(frame))
     terms = [term for bar in formula.bars for term in _random_terms(bar, frame, evaluator)]
-    return Design(formula, data, rows, fixed, terms, layout_of(formula.calls, frame)), evaluator
+    layout = layout_of(formula.calls, frame)
+    weights = None if formula.weights is None else _weights(formula.weights, evaluator)
+    return Design(formula, data, rows, fixed, terms, layout, weights), evaluator
 
 
 def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
@@ -112,7 +143,11 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
         raise InputError(f"{n} rows are too few for {p} fixed effects: none is left for the error.")
     shifted = y - design.fixed.shift
     ordinary = shifted @ basis.Q
-    residuals = shifted - basis.Q @ ordinary
+    Q, residuals = basis.Q, shifted - basis.Q @ ordinary
+    if design.weights is not None:
+        Q, residuals = Q * design.stretch[:, None], residuals * design.stretch
+        further = np.linalg.lstsq(Q, residuals)[0]
+        ordinary, residuals = ordinary + further, residuals - Q @ further
     scale = math.sqrt(residuals @ residuals / (n - p))
     if scale <= 1e-13 * np.abs(y).max():
         raise FitError("the fixed terms fit the response exactly, so no variance is left.")
@@ -121,9 +156,10 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
         raise StructureError(
             f"{n - p} error df are too few for {len(space.names)} variance parameters."
         )
-    rows = blocks.embed(np.concatenate([basis.Q, residuals[:, None] / scale], axis=1))
-    at = partial(evaluate, blocks, rows, reml)
-    start = evaluate(blocks, rows, True, space.start)
+    rows = blocks.embed(np.concatenate([Q, residuals[:, None] / scale], axis=1))
+    way = design.equations.evaluate if design.equations else partial(evaluate, blocks)
+    at = partial(way, rows, reml)
+    start: Point | None = way(rows, True, space.start)
     if start:
         optimiser.check_identified(space, start)
         start = start if reml else at(space.start)
@@ -135,6 +171,16 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
     return Solution(
         design, y, point, scale, -deviance / 2, alone, beta, scale * basis.inverse @ point.root
     )
+
+
+def _weights(text: str, evaluator: Evaluator) -> np.ndarray:
+    weights, index = evaluator.response(text, "weights"), evaluator.frame.index
+    if (unusable := weights <= 0).any():
+        raise InputError(
+            f"the weights must be positive, and {unusable.sum()} are not, first in "
+            f"{index.name or 'row'} {index[unusable.argmax()]}. Leave out rows that have no weight."
+        )
+    return weights
 
 
 def _random_terms(bar: Bar, frame: pd.DataFrame, evaluator: Evaluator) -> list[RandomTerm]:

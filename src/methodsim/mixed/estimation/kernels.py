@@ -93,6 +93,43 @@ def gather(
 
 
 @kernel
+def cross(
+    z: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    offsets: np.ndarray,
+    cluster: np.ndarray,
+    by_column: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    flat: np.ndarray,
+    entries: np.ndarray,
+    backward: bool,
+) -> None:
+    """Add Z′ flat Z to the sparse `entries`, or else the blocks of Z entries Z′ to `flat`.
+
+    Each row of Z has the values `z` in the `columns`, and `by_column` sorts those.
+    """
+    width, current = z.shape[1], -1
+    where = np.empty(len(indptr) - 1, np.int64)
+    for place in by_column:
+        i, effect = divmod(place, width)
+        if columns[i, effect] != current:
+            current = columns[i, effect]
+            for at in range(indptr[current], indptr[current + 1]):
+                where[indices[at]] = at
+        begin, end = starts[cluster[i]], starts[cluster[i] + 1]
+        at = offsets[cluster[i]] + (i - begin) * (end - begin) - begin
+        for j in range(begin, end):
+            for other in range(width):
+                weight, entry = z[i, effect] * z[j, other], where[columns[j, other]]
+                if backward:
+                    flat[at + j] += weight * entries[entry]
+                else:
+                    entries[entry] += weight * flat[at + j]
+
+
+@kernel
 def sandwich(
     left: np.ndarray, flats: np.ndarray, right: np.ndarray, sizes: np.ndarray, out: np.ndarray
 ) -> None:

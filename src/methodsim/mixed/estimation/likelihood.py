@@ -5,7 +5,7 @@ With U = [ZΛ, X, y] and LL′ = U′B⁻¹U + I on the first block, the columns
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -33,19 +33,25 @@ class Point:
     rows: Rows
     reml: bool
     theta: np.ndarray
-    deviance: float
     R: np.ndarray
     inverse: np.ndarray  # of B
     first: np.ndarray  # B's derivatives
     second: np.ndarray | None
+    deviance: float
+    squares: float  # y′Py
     K: np.ndarray  # [K_z, K_x, Py]
     q: int  # columns of K_z
     coefficients: np.ndarray
     root: np.ndarray  # (X′V⁻¹X)⁻¹ = root root′
 
+    @property
+    def guide(self) -> Slopes:
+        """What the search steers by: the exact gradient, and information that may be rough."""
+        return self.slopes
+
     @cached_property
     def slopes(self) -> Slopes:
-        blocks, K, first, entries = self.blocks, self.K, self.first, self.blocks.entries
+        blocks, K, first = self.blocks, self.K, self.first
         n, c = K.shape[0], K.shape[1] - 1
         a = c if self.reml else self.q  # the traces are of A = B⁻¹ − K[:, :a] K[:, :a]′
         products, moved = np.empty((len(first), c + 1, c + 1)), np.empty((n, len(first)))
@@ -67,9 +73,7 @@ class Point:
         fitted = K[:, :c].T @ moved
         quadratic = moved.T @ blocks.multiply(self.inverse[None], moved)[0] - fitted.T @ fitted
         observed = 2 * quadratic - expected
-        if self.second is not None:
-            by_kind = np.bincount(entries.kind, excess * entries.related, self.second.shape[2])
-            observed[: entries.k, : entries.k] += self.second @ by_kind
+        self._add_curvature(observed, excess)
         return Slopes(gradient, expected, observed, of_fixed)
 
     def solve(self, dense: np.ndarray, columns: int) -> np.ndarray:
@@ -86,6 +90,17 @@ class Point:
             weighted = zip(direction[outer.parameters], outer.slopes, strict=True)
             out += self.rows.Z @ sum(weight * (G @ sums) for weight, G in weighted)
         return out
+
+    def information_with(self, flat: np.ndarray) -> np.ndarray:
+        """tr(A S A V_i) for each parameter, where S has the blocks `flat`."""
+        return replace(self, first=np.vstack([self.first, flat])).slopes.expected[-1, :-1]
+
+    def _add_curvature(self, observed: np.ndarray, excess: np.ndarray) -> None:
+        """Add the part of R's second derivatives, given the blocks of A − Py y′P."""
+        if self.second is not None:
+            entries = self.blocks.entries
+            by_kind = np.bincount(entries.kind, excess * entries.related, self.second.shape[2])
+            observed[: entries.k, : entries.k] += self.second @ by_kind
 
     def _with_outer(
         self,
@@ -107,7 +122,9 @@ class Point:
         own = [np.trace(product) for product in turned] - residual @ effects
         among = np.array([[np.sum(one * other.T) for one in turned] for other in turned])
         across = np.array([self.first @ blocks.gather(AZ @ G, AZ, 0, self.q) for G in outer.slopes])
-        order = np.argsort(np.concatenate([blocks.entries.parameters, outer.parameters]))
+        inner = blocks.entries.parameters
+        added = np.full(len(self.first) - len(inner), len(self.theta))  # by `information_with`
+        order = np.argsort(np.concatenate([inner, added, outer.parameters]))
         return (
             np.concatenate([gradient, own])[order],
             np.block([[expected, across.T], [across, among]])[np.ix_(order, order)],
@@ -116,41 +133,54 @@ class Point:
         )
 
 
+class Regression(NamedTuple):
+    """The last fields of a `Point`."""
+
+    deviance: float
+    squares: float
+    K: np.ndarray
+    q: int
+    coefficients: np.ndarray
+    root: np.ndarray
+
+
 def evaluate(blocks: Blocks, rows: Rows, reml: bool, theta: np.ndarray) -> Point | None:
     """None where R or V is no covariance matrix."""
-    R, B, first, second = blocks.entries.at(theta)
-    inverted = blocks.invert(B)
-    # Random effects can hide an impossible R. A variance of zero is possible, hence the trace of B.
-    if not inverted or (R is not B and not blocks.invert(R + 1e-9 * B)):
+    if not (found := inverted(blocks, theta)):
         return None
-    inverse, log_det = inverted
+    R, inverse, first, second, log_det = found
     U = np.hstack([rows.Z @ blocks.outer.root(theta), rows.Xy]) if blocks.outer else rows.Xy
-    n, p, q = blocks.n, rows.Xy.shape[1] - 1, rows.Z.shape[1]
+    q = rows.Z.shape[1]
     solved = blocks.multiply(inverse[None], U)[0]
     products = U.T @ solved
     if q:
         products[range(q), range(q)] += 1
+    fitted = regressed(solved, products, q, blocks.n, reml, log_det)
+    return Point(blocks, rows, reml, theta, R, inverse, first, second, *fitted) if fitted else None
+
+
+def inverted(
+    blocks: Blocks, theta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None, float] | None:
+    """R, B⁻¹, B's first and second derivatives, and log |B|."""
+    R, B, first, second = blocks.entries.at(theta)
+    found = blocks.invert(B)
+    # Random effects can hide an impossible R. A variance of zero is possible, hence the trace of B.
+    if not found or (R is not B and not blocks.invert(R + 1e-9 * B)):
+        return None
+    return R, found[0], first, second, found[1]
+
+
+def regressed(
+    solved: np.ndarray, products: np.ndarray, q: int, n: int, reml: bool, log_det: float
+) -> Regression | None:
+    """From B⁻¹U and LL′, whose first q columns are those of Z."""
     L, failed = dpotrf(products, lower=1)
     if failed:
         return None
-    length = L[-1, -1]
+    length, p = L[-1, -1], len(L) - q - 1
     log_det += 2 * np.log(L.diagonal()[: q + p * reml]).sum()
     deviance = (n - p * reml) * math.log(2 * math.pi) + log_det + length**2
     root = dtrtri(L, lower=1)[0].T
     root[:, -1] *= length
-    K, coefficients = solved @ root, -root[q:-1, -1]
-    return Point(
-        blocks,
-        rows,
-        reml,
-        theta,
-        deviance,
-        R,
-        inverse,
-        first,
-        second,
-        K,
-        q,
-        coefficients,
-        root[q:-1, q:-1],
-    )
+    return Regression(deviance, length**2, solved @ root, q, -root[q:-1, -1], root[q:-1, q:-1])

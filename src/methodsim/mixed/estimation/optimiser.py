@@ -28,6 +28,7 @@ NO_NOISE = (1e-4, 20, 1)
 MANY_ROWS = 5000
 MANY_ROWS_FOR_SLOPES = 1000
 MANY_SUBJECTS = 25
+MOST_RANGES = 3  # from which a spatial structure is started
 Evaluate = Callable[[np.ndarray], Point | None]
 
 
@@ -73,7 +74,8 @@ def highest(evaluate: Evaluate, space: Covariance, start: Point) -> tuple[Point,
     several explanations of the data.
     """
     found, errors = [], []
-    for point in [start, *map(evaluate, _further_starts(space, start.blocks))]:
+    starts = _range_starts(evaluate, space) if space.residuals.ranges else []
+    for point in [*(starts or [start]), *map(evaluate, _further_starts(space, start.blocks))]:
         try:
             found += [minimise(evaluate, space, point)] if point else []
         except FitError as error:
@@ -85,13 +87,32 @@ def highest(evaluate: Evaluate, space: Covariance, start: Point) -> tuple[Point,
     return level[0], len(level) == len(found) and not errors
 
 
+def _range_starts(evaluate: Evaluate, space: Covariance) -> list[Point | None]:
+    """The ranges of a series that beat their neighbours, each with its best overall variance."""
+    places, starts, deviances = list(space.residuals.ranges), [], []
+    scaled = np.array([name.startswith(("var", "cov")) for name in space.names])
+    for ranges in zip(*space.residuals.ranges.values(), strict=True):
+        theta, deviance = space.start.copy(), np.inf
+        theta[places] = ranges
+        if point := evaluate(theta):
+            df = point.blocks.n - len(point.coefficients) * point.reml
+            theta = np.where(scaled, theta * point.squares / df, theta)
+            deviance = point.deviance - point.squares + df * np.log(point.squares)
+        starts.append(theta)
+        deviances.append(deviance)
+    around = np.array([np.inf, *deviances, np.inf])
+    best = np.flatnonzero((around[1:-1] < around[:-2]) & (around[1:-1] <= around[2:]))
+    return [evaluate(starts[i]) for i in sorted(best, key=deviances.__getitem__)[:MOST_RANGES]]
+
+
 def _further_starts(space: Covariance, blocks: Blocks) -> list[np.ndarray]:
     starts = []
     # Random effects and a residual structure can explain the same pattern.
     if space.terms and space.n_residual > 1 and blocks.n <= MANY_ROWS:
         starts += [space.tilted(*tilt) for tilt in TILTS]
     # So can intercepts, slopes and noise, where a few subjects have most of a slope's leverage.
-    balanced = len(blocks.sizes) == 1 and len(blocks.offsets) > 1 and not blocks.outer
+    inner = not (blocks.outer or blocks.sparse_terms)
+    balanced = len(blocks.sizes) == 1 and len(blocks.offsets) > 1 and inner
     few = any(term.sloped and term.effective_groups < MANY_SUBJECTS for term in space.terms)
     if few and not balanced and blocks.n <= MANY_ROWS_FOR_SLOPES:
         starts += [space.tilted(*NO_NOISE), *space.one_effect_each()]
@@ -110,14 +131,14 @@ def minimise(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
         return point
     zero = evaluate(np.where(resting, space.floor, point.theta))
     sound = zero and np.abs(zero.inverse).max() < 1 / CUSHION
-    tiny = CUSHION * point.slopes.gradient[resting].max() > 0.05  # not zero, but smaller still
+    tiny = CUSHION * point.guide.gradient[resting].max() > 0.05  # not zero, but smaller still
     return _descend(evaluate, space, point) if sound or tiny else point
 
 
 def _descend(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
     before = np.inf
     for number in range(MAX_STEPS):
-        gradient, expected, observed, _ = point.slopes
+        gradient, expected, observed, _ = point.guide
         face = face_at(space, point)
         step = face.solve(expected, gradient)
         if step is None:
@@ -127,7 +148,7 @@ def _descend(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
             return _bounded(space, point)
         if promise < 3 or number >= SCORING_STEPS:
             newton = face.solve(observed, gradient)
-            if newton is None and space.terms:
+            if newton is None and (space.terms or space.residuals.ranges):
                 newton = face.damped(observed, expected, gradient)
             step = step if newton is None else newton
         better = _search(evaluate, space, point, face.push - step, promise)
@@ -140,13 +161,19 @@ def _descend(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
 
 
 def face_at(space: Covariance, point: Point) -> Face:
-    theta, (gradient, expected, _, _) = point.theta, point.slopes
+    theta, (gradient, expected, _, _) = point.theta, point.guide
     gap = theta - space.floor
     held = _held(gap, gradient, expected.diagonal())
+    push = np.where(held, -gap, 0)
+    if space.residuals.ranges:
+        room = space.ceiling - theta
+        high = _held(room, -gradient, expected.diagonal())
+        held, push = held | high, np.where(high, room, push)
+        for place in space.residuals.ranges:
+            held[place] = held[place] or _idle(expected, ~held, place)
     edges = [_edge(point, positions) for positions in space.cones.values()]
     if not (held.any() or any(edges)):
         return Face()
-    push = np.where(held, -gap, 0)
     columns: list[np.ndarray] = []
     bends: list[float] = []
     for positions, edge in zip(space.cones.values(), edges, strict=True):
@@ -159,7 +186,7 @@ def face_at(space: Covariance, point: Point) -> Face:
 
 def check_identified(space: Covariance, point: Point) -> None:
     """Refuse parameters about which no response could inform. `point` is REML's start."""
-    expected = point.slopes.expected
+    expected = point.guide.expected
     lost = expected.diagonal() < 1e-9
     if lost.any():
         names = listing(np.array(space.names)[lost], 4)
@@ -181,11 +208,23 @@ def _held(gap: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> np.ndarr
     return (slope > 0) & (2 * pull <= slope) & (gap * pull < 0.01)
 
 
+def _idle(expected: np.ndarray, free: np.ndarray, place: int) -> bool:
+    """Whether a range does nothing that the other free parameters cannot, as at a nugget of 1."""
+    others = free & (np.arange(len(free)) != place) & (expected.diagonal() > 0)
+    scale = expected.diagonal()[others] ** -0.5
+    among, across = (
+        expected[np.ix_(others, others)] * scale * scale[:, None],
+        expected[place, others] * scale,
+    )
+    explained = across @ np.linalg.lstsq(among, across)[0] if others.any() else 0
+    return bool(expected[place, place] - explained <= 1e-8 * expected[place, place])
+
+
 def _edge(
     point: Point, positions: np.ndarray
 ) -> tuple[list[np.ndarray], list[float], np.ndarray] | None:
     """The directions, bends and push of a covariance matrix that presses on being singular."""
-    gradient, expected, _, _ = point.slopes
+    gradient, expected, _, _ = point.guide
     size = len(positions)
     values, vectors = np.linalg.eigh(point.theta[positions])
     slope = gradient[positions] * (1 + np.eye(size)) / 2
@@ -222,7 +261,7 @@ def _search(
     for _ in range(40):
         theta = space.project(point.theta + step)
         trial = evaluate(theta)
-        least = min(0.1 * point.slopes.gradient @ (theta - point.theta), 0)
+        least = min(0.1 * point.guide.gradient @ (theta - point.theta), 0)
         if trial and trial.deviance - point.deviance < least + slack:
             return trial
         step = step / 2
@@ -232,7 +271,7 @@ def _search(
 def _bounded(space: Covariance, point: Point) -> Point:
     """A variance that stopped just short of zero must have had little more to gain."""
     stopped = (point.theta == space.floor) & (space.floor == NEARLY_ZERO)
-    if stopped.any() and (point.theta * point.slopes.gradient)[stopped].max() > 1e-3:
+    if stopped.any() and (point.theta * point.guide.gradient)[stopped].max() > 1e-3:
         raise _failure(space, point)
     return point
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from methodsim.mixed.covariance.arms import residuals_of
 from methodsim.mixed.covariance.parameters import Covariance
-from methodsim.mixed.covariance.residuals import Residuals
 from methodsim.mixed.formula.columns import Levels
 
 
@@ -88,7 +88,7 @@ def rotate(covariance: Covariance, inner: list[int], width: int) -> Rotation | N
         new[position] = replace(term, group=group, z=z)
     dimensions = sizes - r * np.bincount(residuals.cell[example])
     weights = np.append(np.ones(Q.shape[1]), (dimensions / kept).repeat(kept))
-    return Rotation(Covariance(Residuals(residuals.layout.take(rows)), new), Q, weights, strata)
+    return Rotation(Covariance(residuals_of(residuals.layout.take(rows)), new), Q, weights, strata)
 
 
 def _orthonormal(columns: np.ndarray, cell: np.ndarray) -> np.ndarray:

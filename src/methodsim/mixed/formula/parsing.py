@@ -16,6 +16,7 @@ WORD = r"[^\W\d][\w.]*"
 STRING = r"\"[^\"]*\"|'[^']*'"
 PYTHON = {"True", "False", "None", "and", "or", "not", "in", "np", "contr"}
 DOT = "_dot_"  # in as.factor and na.rm, which Python cannot parse
+TRUTHS = {"True": True, "TRUE": True, "T": True, "False": False, "FALSE": False, "F": False}
 PACKAGE = r"(?:splines|stats|base)::"
 
 
@@ -72,6 +73,8 @@ class Names:
             return word.replace(".", DOT) + call.lstrip()
         if word in CONSTANTS and word not in self.known:
             return word
+        if word in ("true", "false") and word not in self.known:  # as a config file spells them
+            return word.title()
         return self.alias(word)
 
 
@@ -91,11 +94,13 @@ class Call:
     kind: str
     columns: tuple[str, ...]
     subject: tuple[str, ...]
+    by: tuple[str, ...] = ()
+    nugget: bool = False
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed model. `response`, `fixed` and the bars' `effects` are in terms of aliases."""
+    """A parsed model. `response`, `fixed`, `weights` and the bars' `effects` use aliases."""
 
     text: str
     names: Names
@@ -103,11 +108,16 @@ class Formula:
     fixed: str
     bars: list[Bar]
     calls: list[Call]
+    weights: str | None = None
 
 
-def parse(formula: str, residual: str | None, columns: Iterable[object]) -> Formula:
+def parse(
+    formula: str, residual: str | None, columns: Iterable[object], weights: str | None = None
+) -> Formula:
     if not isinstance(formula, str) or not isinstance(residual, str | None):
         raise InputError("the formula and the residual structure must be text.")
+    if not isinstance(weights, str | None):
+        raise InputError("weights must be a column's name, or a formula such as '1/se^2'.")
     names = Names(columns)
     sides = split(names.hide(formula), "~", formula)
     if len(sides) != 2 or not all(sides):
@@ -129,7 +139,11 @@ def parse(formula: str, residual: str | None, columns: Iterable[object]) -> Form
         else:
             fixed.append(f"+ {piece}")
     text = formula if residual is None else f"{formula}, with residuals {residual}"
-    return Formula(text, names, sides[0], " ".join(["1", *fixed]), bars, _calls(residual, names))
+    calls = _calls(residual, names)
+    if weights is not None:
+        text += f", weighted by {weights}"
+        weights = names.alias(weights) if weights in names.known else names.hide(weights)
+    return Formula(text, names, sides[0], " ".join(["1", *fixed]), bars, calls, weights)
 
 
 def split(text: str, sign: str, whole: str = "") -> list[str]:
@@ -194,10 +208,22 @@ def _calls(residual: str | None, names: Names) -> list[Call]:
                 f"cannot read the residual structure {residual!r}. Write it like "
                 "'diag(date)', 'ar1(week|plot)' or 'ar1(week|plot) * diag(week)'."
             )
-        columns, _, subject = names.hide(found[2]).partition("|")
-        subjects = _columns(subject.replace("/", ":"), names) if subject else ()
-        calls.append(Call(found[1].lower(), _columns(columns, names), subjects))
+        calls.append(_call(found[1].lower(), names.hide(found[2]), names))
     return calls
+
+
+def _call(kind: str, text: str, names: Names) -> Call:
+    arguments = split(text, ",")
+    options = dict(piece.split("=", 1) for piece in arguments if "=" in piece)
+    for name in options.keys() - {"by", "nugget"}:
+        raise InputError(f"{kind}() has no option {name!r}. {suggest(name, ['by', 'nugget'])}")
+    nugget = options.get("nugget", "False").strip()
+    if nugget not in TRUTHS:
+        raise InputError(f"nugget must be True or False, not {names.show(nugget)!r}.")
+    columns, _, subject = ":".join(p for p in arguments if "=" not in p).partition("|")
+    subjects = _columns(subject.replace("/", ":"), names) if subject else ()
+    by = _columns(options["by"], names) if "by" in options else ()
+    return Call(kind, _columns(columns, names), subjects, by, TRUTHS[nugget])
 
 
 def _columns(text: str, names: Names) -> tuple[str, ...]:

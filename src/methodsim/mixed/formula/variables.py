@@ -67,10 +67,10 @@ class Evaluator:
     def __init__(self, frame: pd.DataFrame, names: Names) -> None:
         self.frame, self.names = frame, names
 
-    def response(self, text: str) -> np.ndarray:
+    def response(self, text: str, role: str = "response") -> np.ndarray:
         factor = self._factor(in_python(text), as_number=True)
         if factor.levels or factor.values.shape[1] != 1:
-            raise InputError(f"the response {factor.name!r} must be a column of numbers.")
+            raise InputError(f"the {role} {factor.name!r} must be a column of numbers.")
         return factor.values[:, 0]
 
     def terms(self, text: str) -> tuple[dict[str, list[str]], dict[str, Factor]]:

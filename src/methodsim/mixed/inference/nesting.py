@@ -47,6 +47,10 @@ def matching_rows(one: Solution, other: Solution) -> np.ndarray | None:
     return rows if np.abs(one.y - other.y[rows]).max() <= tolerance else None
 
 
+def weighted_alike(large: Solution, small: Solution, rows: np.ndarray) -> bool:
+    return np.allclose(large.design.stretch[rows], small.design.stretch, rtol=1e-9, atol=0)
+
+
 def spans(large: Solution, small: Solution, rows: np.ndarray) -> bool:
     """Whether the fixed part of `large` contains that of `small`, whose rows are its `rows`."""
     wide, narrow = large.design.fixed.basis.Q[rows], small.design.fixed.basis.Q
@@ -60,6 +64,8 @@ def on_boundary(large: Covariance, small: Covariance, rows: np.ndarray) -> int |
     """How many of the larger structure's bounds the smaller lies on; None if it is not nested."""
     from scipy.optimize import least_squares
 
+    if large.residuals.ranges and not small.residuals.ranges:
+        return None  # a range means nothing without correlation, and the χ² law then fails
     rng = np.random.default_rng(0)
     back = np.argsort(rows)
     pairs = [_pairs(codes, rng) for codes in _groups(small)]

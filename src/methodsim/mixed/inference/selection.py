@@ -85,7 +85,7 @@ def lr_test(one: Fit, other: Fit) -> LRTest:
     rows, df = nesting.matching_rows(small, large), large.n_parameters - small.n_parameters
     assert rows is not None
     bounds = None
-    if df and nesting.spans(large, small, rows):
+    if df and nesting.spans(large, small, rows) and nesting.weighted_alike(large, small, rows):
         bounds = nesting.on_boundary(large.design.covariance, small.design.covariance, rows)
     if bounds is None:
         raise InputError(
