@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -72,3 +73,9 @@ def run(tmp_path):
 def read():
     """A file of tests/mixed/data, by its name."""
     return lambda name: pd.read_csv(Path(__file__).parent / "data" / f"{name}.csv")
+
+
+@pytest.fixture(scope="session")
+def in_r():
+    """R's values for doses.csv and field.csv, by name."""
+    return json.loads((Path(__file__).parent / "data" / "questions.json").read_text())

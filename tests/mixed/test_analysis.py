@@ -114,3 +114,51 @@ def test_times_may_be_dates_or_have_a_stated_order(run, trial):
 def test_mistakes_are_named(run, balanced, options, message):
     with pytest.raises(InputError, match=message):
         run(balanced.assign(site="north"), **options)
+
+
+def test_the_further_questions_are_those_of_python(run, read, tmp_path):
+    data = read("doses")
+    (tmp_path / "new.csv").write_text("Arm,time,dose,id\nlow,3,1,2\nmid,9,2,99\n")
+    tables, text = run(
+        data,
+        transform=["none", "log"],
+        weights="W",
+        fixed="arm*time",
+        covariates="time",
+        structures=["(1|id)", "cs(time|id, by=sex)"],
+        control={"arm": "placebo"},
+        at={"time": 4},
+        slopes="time | arm",
+        contrasts={"arm": {"gain": {"high": 1, "low": -1}, "any": [1, 1, 1, -3]}},
+        intervals="profile",
+        predict=tmp_path / "new.csv",
+        df="kenward-roger-2009",
+    )
+    assert tables["transforms"].index[0] == "log" and "At time = 4." in text
+    assert tables["selection"].index[0] == "(1|id)"
+    fit = mixed.fit("log(y) ~ arm*time + (1|id)", data, weights="w")
+    expected = {
+        "pairs_arm": fit.pairwise("arm", control="placebo", at={"time": 4}),
+        "slopes_time_by_arm": fit.slopes("time", "arm"),
+        "slope_pairs_time_by_arm": fit.pairwise("arm", control="placebo", slope="time"),
+        "variance_components": fit.variance_intervals(),
+    }
+    for name, table in expected.items():
+        pd.testing.assert_frame_equal(tables[name], table)
+    gain = fit.pairwise("arm", at={"time": 4})["estimate"][0]
+    assert tables["contrasts_arm"]["estimate"][0] == pytest.approx(gain)
+    new = pd.DataFrame({"arm": ["low", "mid"], "time": [3, 9], "id": [2, 99]})
+    found = tables["predictions"]["predicted_in_group_back"]
+    np.testing.assert_allclose(found, np.exp(fit.predict(new, new_levels=True)))
+
+
+def test_a_field_trial_chooses_among_spatial_structures(run, read):
+    data = read("field")
+    structures = ["(1|block)", "ar1(Row) * ar1(column)", "exponential(row, column, nugget=true)"]
+    tables, _ = run(data, fixed="1", random="(1|gen)", structures=structures, heritability="Gen")
+    assert tables["selection"].index[-1] == "(1|block)"
+    fit = mixed.fit("y ~ 1 + (1|gen)", data, tables["selection"].index[0].lower())
+    assert tables["heritability"]["heritability"]["gen"] == pytest.approx(fit.heritability("gen"))
+    np.testing.assert_allclose(tables["random_effects"]["se"], fit.random_effects_se()["gen"]["1"])
+    pd.testing.assert_frame_equal(tables["variogram"], fit.variogram())
+    assert "variogram" in run(data, fixed="gen", field=["row", "column"])[0]

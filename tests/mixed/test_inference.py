@@ -8,7 +8,7 @@ from scipy import stats
 
 from methodsim import InputError, mixed
 from methodsim.mixed.inference.letters import letters
-from methodsim.mixed.inference.studentized_range import tukey_critical, tukey_p
+from methodsim.mixed.inference.studentized_range import largest_critical, of_range, tukey_p
 
 DF = ["kenward-roger", "satterthwaite"]
 SPLIT_PLOT = "y ~ variety*C(week) + (1|block) + (1|plot)"
@@ -157,7 +157,9 @@ def test_the_studentized_range_is_scipy_s(k):
     expected = stats.studentized_range.sf(t * np.sqrt(2), k, df)
     np.testing.assert_allclose(tukey_p(t, k, df), expected, rtol=1e-5, atol=1e-9)
     df = np.geomspace(2, 1e5, 40)
-    np.testing.assert_allclose(tukey_p(tukey_critical(0.05, k, df), k, df), 0.05, rtol=1e-6)
+    np.testing.assert_allclose(
+        tukey_p(largest_critical(0.05, of_range(k), df), k, df), 0.05, rtol=1e-6
+    )
 
 
 def test_letters_show_any_pattern():

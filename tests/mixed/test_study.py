@@ -75,6 +75,16 @@ def test_a_candidate_that_cannot_be_fitted_is_counted_and_not_chosen():
     assert table.loc["oracle", "message"].str.startswith("us: the fit did not converge").all()
 
 
+def test_the_adjustment_of_2009_is_scored_beside_the_others_when_asked():
+    cell, rng = Cell(plots=12, times=4, missing=0.1, kr_2009=True), np.random.default_rng(3)
+    y = draw(cell, rng)
+    found = methods.select(y, cell, rng)["oracle"]
+    fit = mixed.fit("y ~ C(treatment)*C(time) + C(block)", as_table(y, cell), "ar1(time|plot)")
+    assert found["treatment_kr2009"] == pytest.approx(fit.anova("kenward-roger-2009")["p"].iloc[0])
+    assert found["treatment_kr2009"] != pytest.approx(found["treatment_kr"])
+    assert "type1_kr2009" in scores("mixed", {"kr_2009": True}, ["oracle"], 1)
+
+
 def test_plots_must_make_whole_blocks():
     with pytest.raises(InputError, match="10 plots do not make"):
         scores("mixed", {"plots": 10}, ["aic"], 1)

@@ -15,7 +15,7 @@ from methodsim.core.study import Figure
 from methodsim.mixed.formula.columns import label
 from methodsim.mixed.inference.selection import CRITERIA
 from methodsim.mixed.inference.wald import METHODS
-from methodsim.mixed.methods import ALPHA, DF
+from methodsim.mixed.methods import ALPHA, DF, EVERY_DF
 from methodsim.plotting import grids, style
 
 if TYPE_CHECKING:
@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 
     from methodsim.engine.results import Results
     from methodsim.mixed.formula.columns import Levels
+    from methodsim.mixed.inference.means import Means
     from methodsim.mixed.inference.selection import Comparison
-    from methodsim.mixed.results import Fit, Means
+    from methodsim.mixed.results import Fit
     from methodsim.mixed.simulation import Cell
 
 MOST_MEANS = 60  # in a panel
@@ -136,7 +137,8 @@ def selection(results: Results) -> matplotlib.figure.Figure:
 def rejections(results: Results, rates: list[str], title: str) -> matplotlib.figure.Figure:
     """A row for each df method. Each cell shows whichever of `rates` it has."""
     agg, measures = results.by_cell.perf_agg, []
-    for short, df in DF.items():
+    asked = any(getattr(cell, "kr_2009", False) for cell in results.cells)
+    for short, df in (EVERY_DF if asked else DF).items():
         names = [name for rate in rates if (name := f"{rate}_{short}") in results.metrics]
         tables = [grids.mean_of(results, name).table.dropna(subset="value") for name in names]
         table = pd.concat(tables) if tables else agg[["cell", "method"]].assign(value=np.nan)

@@ -29,8 +29,9 @@ def fit(
     if not isinstance(data, pd.DataFrame):
         raise InputError(f"the data must be a pandas DataFrame, not {type(data).__name__}.")
     parsed = parse(formula, residual, data.columns, weights)
-    used = data[parsed.names.used]
-    design, evaluator = build(parsed, used, complete_rows(used))
+    # A copy that costs nothing, and that later changes to the caller's frame leave alone.
+    given = data.copy(deep=False)
+    design, evaluator = build(parsed, given, complete_rows(given[parsed.names.used]))
     return Fit(solve(design, evaluator.response(parsed.response), reml))
 
 

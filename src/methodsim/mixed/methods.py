@@ -18,6 +18,7 @@ FORMULA = "time ~ C(treatment)*C(time) + C(block)"  # each dataset brings its ow
 TREATMENT, INTERACTION = "C(treatment)", "C(treatment):C(time)"
 ALPHA = 0.05
 DF = {"kr": "kenward-roger", "satt": "satterthwaite"}
+EVERY_DF = DF | {"kr2009": "kenward-roger-2009"}
 RULES = ("aic", "aicc", "bic", "lrt", "oracle", "naive")
 
 
@@ -46,6 +47,10 @@ def true_structure(cell: Cell) -> str:
     return {"iid": "diag", "cs": "csh", "ar1": "arh1"}.get(structure, "us")
 
 
+def df_of(cell: Cell) -> dict[str, str]:
+    return EVERY_DF if cell.kr_2009 else DF
+
+
 def select(data: np.ndarray, cell: Cell, rng: np.random.Generator) -> dict[str, Any]:
     """Fit every candidate by REML. One that fails cannot be chosen, as in practice."""
     designs, known = _designs(cell.plots, cell.treatments, cell.times), ~np.isnan(data)
@@ -70,7 +75,7 @@ def select(data: np.ndarray, cell: Cell, rng: np.random.Generator) -> dict[str, 
     for name in fits.keys() & chosen.values():
         try:
             position = {"chosen": list(CANDIDATES).index(name), "failed": len(failures)}
-            outputs[name] = position | _p_values(fits[name], *tests)
+            outputs[name] = position | _p_values(fits[name], *tests, df_of(cell))
         except FitError as error:
             outputs[name] = error
     return {rule: outputs[name] for rule, name in chosen.items()}
@@ -110,11 +115,18 @@ def _hypotheses(fixed: Fixed, cell: Cell) -> tuple[dict[str, np.ndarray], np.nda
 
 
 def _p_values(
-    fit: Solution, tests: dict[str, np.ndarray], pairs: np.ndarray, k: int
+    fit: Solution, tests: dict[str, np.ndarray], pairs: np.ndarray, k: int, dfs: dict[str, str]
 ) -> dict[str, float]:
     found: dict[str, float] = {}
-    for short, df in DF.items():
-        inference = infer(fit, df)
+    for short, df in dfs.items():
+        try:
+            inference = infer(fit, df)
+        except FitError:
+            if short in DF:
+                raise
+            # Asking for a further test must not cost the others a dataset.
+            found |= {f"{name}_{short}": np.nan for name in (*tests, "tukey")}
+            continue
         found |= {f"{name}_{short}": inference.f_test(L)[3] for name, L in tests.items()}
         estimate, se, dof = inference.t_tests(pairs)
         found[f"tukey_{short}"] = tukey_p(estimate / se, k, dof).min() if len(pairs) else np.nan

@@ -2,13 +2,12 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from scipy import special
 
 from methodsim.core.analysis import DataFile
 from methodsim.core.errors import InputError, listing
@@ -16,23 +15,24 @@ from methodsim.mixed.formula.functions import MAKES_FACTOR
 from methodsim.mixed.formula.parsing import Formula
 from methodsim.reading import FileOptions, Sheet, spelling
 
+TransformName = Literal["none", "log", "log10", "log2", "log1p", "sqrt", "logit"]
 FEW = 12  # distinct whole numbers, which may well be labels
-# Each transform as a formula, and its inverse.
-TRANSFORMS: dict[str, tuple[str, Callable[[Any], Any] | None]] = {
-    "none": ("{}", None),
-    "log": ("log({})", np.exp),
-    "log10": ("log10({})", lambda x: 10**x),
-    "log1p": ("np.log1p({})", np.expm1),
-    "sqrt": ("sqrt({})", lambda x: np.maximum(x, 0) ** 2),
-    "logit": ("np.log({0} / (1 - {0}))", special.expit),
-}
 
 
 class Options(FileOptions):
     data: DataFile = Field(description="A file with a row per measurement.")
     response: str = Field(description="The column to analyse.")
-    transform: Literal["none", "log", "log10", "log1p", "sqrt", "logit"] = Field(
-        "none", description="Applied to the response; means are also given transformed back."
+    transform: tuple[TransformName, ...] = Field(
+        ("none",),
+        min_length=1,
+        description=(
+            "Applied to the response; means are also given transformed back. Several are compared "
+            "by ML, with their Jacobians."
+        ),
+    )
+    weights: str | None = Field(
+        None,
+        description="A column, or a formula such as `1/se^2`, that divides each row's variance.",
     )
     fixed: tuple[str, ...] = Field(
         min_length=1,
@@ -55,7 +55,7 @@ class Options(FileOptions):
         {}, description="A column's levels in order, as times such as Jul and Aug need."
     )
     criterion: Literal["aic", "aicc", "bic"] = Field("aic", description="What chooses the model.")
-    df: Literal["kenward-roger", "satterthwaite"] | None = Field(
+    df: Literal["kenward-roger", "kenward-roger-2009", "satterthwaite"] | None = Field(
         None,
         description=(
             "The tests' denominator degrees of freedom. Unless given, Kenward-Roger's, with "
@@ -72,9 +72,43 @@ class Options(FileOptions):
             "week). Unless given, each factor and each significant interaction of two."
         ),
     )
-    adjust: Literal["tukey", "holm", "none"] = Field(
-        "tukey", description="How comparisons allow for their number."
+    control: dict[str, str] = Field(
+        {},
+        description="A factor's control level, as `{arm: placebo}`. Each other level is compared "
+        "with it, in place of all pairs.",
     )
+    at: dict[str, tuple[float | str, ...] | float | str] = Field(
+        {},
+        description="Covariates' values or factors' levels at which means, slopes and contrasts "
+        "are taken, as `{time: [0, 4]}`.",
+    )
+    slopes: tuple[str, ...] = Field(
+        (), description="Slopes to estimate and compare, as `time | arm` (in each arm)."
+    )
+    contrasts: dict[str, Literal["poly"] | dict[str, dict[str, float] | tuple[float, ...]]] = Field(
+        {},
+        description="For `dose` or `dose | sex`: `poly`, or weights by name, as `{gain: {high: 1, "
+        "low: -1}}` or `{linear: [-1, 0, 1]}`.",
+    )
+    adjust: Literal["tukey", "holm", "bonferroni", "none"] = Field(
+        "tukey",
+        description="How comparisons allow for their number. With a control, `tukey` gives way to "
+        "Dunnett's test.",
+    )
+    intervals: Literal["profile", "wald"] | None = Field(
+        None, description="Intervals for the variance components. `profile` is slower and better."
+    )
+    heritability: tuple[str, ...] = Field(
+        (), description="Random factors, such as genotypes, whose heritability (Cullis) is wanted."
+    )
+    field: tuple[str, ...] | None = Field(
+        None,
+        min_length=2,
+        max_length=3,
+        description="The columns that place the plots, as `[row, column]` or `[row, column, "
+        "site]`, for the residuals' map and variogram. Unless given, those of a spatial candidate.",
+    )
+    predict: DataFile | None = Field(None, description="A file of further rows to predict.")
     alpha: float = Field(0.05, gt=0, lt=1, description="The level of letters and intervals.")
 
 
@@ -88,7 +122,7 @@ def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.
     factors, covariates = {*spelled(options.factors), *order}, set(spelled(options.covariates))
     for name in factors & covariates:
         raise InputError(f"{name!r} is listed both as a factor and as a covariate.")
-    alone, computed, coded = set(), set(), set()
+    alone, computed, coded, weighing = set(), set(), set(), set()
     for formula in formulas:
         within = formula.names.within
         text = " + ".join([formula.fixed, *(bar.effects for bar in formula.bars)])
@@ -97,10 +131,16 @@ def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.
         text, inside = _without(r"\w\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|\{.*?\}", text)
         computed.update(within(inside))
         alone.update(within(text))
-    timed = {name for f in formulas for call in f.calls if call.subject for name in call.columns}
+        weighing.update(within(formula.weights or ""))
+    timed = {
+        name for f in formulas for call in f.calls if call.kind != "diag" for name in call.columns
+    }
+    placing = spelled(options.field or ())
+    timed.update(placing[:2])
+    used = [name for formula in formulas for name in formula.names.used]
 
     columns = {}
-    for name in dict.fromkeys(name for formula in formulas for name in formula.names.used):
+    for name in dict.fromkeys(used + placing):
         if name == spelled([options.response])[0] or name in covariates:
             columns[name] = sheet.numbers(name)
         elif name in order:
@@ -109,7 +149,7 @@ def frame_of(sheet: Sheet, options: Options, formulas: Sequence[Formula]) -> pd.
             columns[name] = sheet.labels(name)
         elif name in factors or (name in coded and name not in alone | computed):
             columns[name] = _factor(sheet, name)
-        elif name in alone | computed | timed:
+        elif name in alone | computed | timed | weighing:
             columns[name] = sheet.values(name)
             if name in alone and sheet.is_numeric(name):
                 _refuse_labels(columns[name])

@@ -1,20 +1,31 @@
-"""A fitted model, and its marginal means."""
+"""A fitted model, with its tests, means and comparisons."""
 
 from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from methodsim.core.arguments import Seed, whole_number
-from methodsim.core.errors import InputError, listing, suggest
-from methodsim.mixed.estimation.design import Solution, solve
+from methodsim.core.errors import InputError, suggest
+from methodsim.mixed.estimates import Estimates
+from methodsim.mixed.estimation.design import solve
+from methodsim.mixed.formula.columns import label
+from methodsim.mixed.formula.transforms import transform_of
 from methodsim.mixed.inference import hypotheses
-from methodsim.mixed.inference.means import ADJUSTMENTS, Which, grid_of, means_of, pairs_of
+from methodsim.mixed.inference.contrasts import Weights, contrasts_of
+from methodsim.mixed.inference.field import field_of
+from methodsim.mixed.inference.grid import At, Which, grid_of
+from methodsim.mixed.inference.means import (
+    ADJUSTMENTS,
+    Means,
+    means_of,
+    pairs_of,
+    slopes_of,
+    with_ratios,
+)
 from methodsim.mixed.inference.wald import Inference, infer
 from methodsim.reporting.text import plain
 from methodsim.stats.coefficients import coefficient_table
@@ -22,134 +33,24 @@ from methodsim.stats.coefficients import coefficient_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAX_SIMULATED = 50_000_000  # values in one call
-
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit:
+class Fit(Estimates):
     """A linear mixed model at the maximum of its likelihood.
 
-    The tests share three options. `df` is "kenward-roger" or "satterthwaite". Without it an ML fit
-    takes Satterthwaite's, and a REML fit Kenward-Roger's with any singular random slopes held on
-    their boundary. `information` is "expected" or "observed"; Kenward-Roger takes the observed
-    one with a structure within subjects and else the expected one. `second_order` keeps the second
-    derivatives of V in Kenward-Roger, as SAS does. A table's `attrs["df"]` names what was used.
+    The tests share three options. `df` is "kenward-roger", "kenward-roger-2009" or
+    "satterthwaite". Without it an ML fit takes Satterthwaite's, and a REML fit Kenward-Roger's with
+    any singular random slopes held on their boundary. `information` is "expected" or "observed";
+    Kenward-Roger takes the observed one with correlated residuals and else the expected one.
+    `second_order` keeps the second derivatives of V in Kenward-Roger, as SAS does. A table's
+    `attrs["df"]` names what was used.
+
+    Means, slopes and their comparisons share three more. Each level of `by` is a family of its own.
+    `at` sets covariates' values or factors' levels, as {"time": 4}; several, as {"time": [0, 4]},
+    give a family each. Intervals have the level 1 − `alpha`.
     """
 
-    solution: Solution
     _inferences: dict[Any, Inference] = field(default_factory=dict, init=False)
-
-    @property
-    def method(self) -> str:
-        return "reml" if self.solution.point.reml else "ml"
-
-    @property
-    def formula(self) -> str:
-        return self.solution.design.formula.text
-
-    @property
-    def llf(self) -> float:
-        return float(self.solution.llf)
-
-    @property
-    def aic(self) -> float:
-        """Under REML the criteria count the variance parameters only."""
-        return float(self.solution.criteria["aic"])
-
-    @property
-    def aicc(self) -> float:
-        return float(self.solution.criteria["aicc"])
-
-    @property
-    def bic(self) -> float:
-        return float(self.solution.criteria["bic"])
-
-    @property
-    def nobs(self) -> int:
-        return len(self.solution.y)
-
-    @property
-    def n_dropped(self) -> int:
-        """Rows left out for a missing value."""
-        return len(self.solution.design.data) - self.nobs
-
-    @property
-    def n_variance_params(self) -> int:
-        return len(self.solution.point.theta)
-
-    @property
-    def converged(self) -> bool:
-        """Always true: a fit that does not converge raises FitError."""
-        return True
-
-    @cached_property
-    def boundary(self) -> tuple[str, ...]:
-        """The variances estimated as zero, and the terms whose covariance matrix is singular."""
-        return tuple(self.solution.design.covariance.boundary(self.solution.point.theta))
-
-    @property
-    def singular(self) -> bool:
-        return bool(self.boundary)
-
-    @property
-    def aliased(self) -> tuple[str, ...]:
-        """Columns of X that were dropped because they depend on others."""
-        fixed = self.solution.design.fixed
-        return tuple(fixed.names[i] for i in fixed.shown if not fixed.basis.kept[i])
-
-    @cached_property
-    def params(self) -> pd.Series:
-        names, order = self._shown
-        return pd.Series(self.solution.beta[order], names)
-
-    @cached_property
-    def bse(self) -> pd.Series:
-        """Model-based standard errors. Kenward and Roger's are in `coefficients()`."""
-        names, order = self._shown
-        return pd.Series(np.linalg.norm(self.solution.root[order], axis=1), names)
-
-    def cov_params(self) -> pd.DataFrame:
-        names, order = self._shown
-        return pd.DataFrame(self.solution.root[order] @ self.solution.root[order].T, names, names)
-
-    @cached_property
-    def variance_components(self) -> pd.Series:
-        components = self.solution.components(self.solution.point.theta)
-        return pd.Series(components, name="estimate").rename_axis("component")
-
-    @cached_property
-    def resid(self) -> pd.Series:
-        """The response less the fixed and the predicted random effects, which is R V⁻¹(y − Xb)."""
-        point = self.solution.point
-        stretched = self._by_row(point.blocks.multiply(point.R[None], point.K[:, -1:])[0])
-        return stretched / self.solution.design.stretch
-
-    @cached_property
-    def fittedvalues(self) -> pd.Series:
-        return self.solution.y - self.resid
-
-    @cached_property
-    def resid_pearson(self) -> pd.Series:
-        """`resid` over each row's residual standard deviation."""
-        found, rows = self.solution, np.arange(self.nobs)
-        residuals = found.design.covariance.residuals
-        value = residuals.derivatives(found.point.theta[: len(residuals.names)]).value
-        sd = found.scale * np.sqrt(value[residuals.kind_of(rows, rows)[0]])
-        return self.resid * found.design.stretch / np.where(sd > 0, sd, np.nan)
-
-    @cached_property
-    def random_effects(self) -> dict[str, pd.DataFrame]:
-        """For each grouping factor, the predicted effects (BLUPs) of its levels."""
-        point, space = self.solution.point, self.solution.design.covariance
-        Py = self._by_row(point.K[:, -1:]).to_numpy()
-        found: dict[str, pd.DataFrame] = {}
-        for term, positions in zip(space.terms, space.positions, strict=True):
-            sums = np.column_stack([np.bincount(term.group.codes, z * Py) for z in term.z.T])
-            effects = sums @ point.theta[positions] @ term.scaling.T
-            levels = pd.Index(term.group.labels, name=term.group.name)
-            table = pd.DataFrame(effects, levels, term.effects)
-            found[term.group.name] = pd.concat([found.get(term.group.name), table], axis=1)
-        return found
 
     def refit(self, y: Any = None, method: str | None = None) -> Fit:
         """The same model by another method or for a new response, without parsing it again.
@@ -162,17 +63,6 @@ class Fit:
         if not (known := ~np.isnan(values)).all():
             design, values = design.take(known), values[known]
         return Fit(solve(design, values, is_reml(method or self.method)))
-
-    def simulate(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
-        """New responses from the fitted model, each with new random effects and new residuals.
-
-        `n` is their number, and `seed` a whole number or a numpy Generator. The result has a row
-        for each row that was fitted, and the columns 0 to n − 1. It is on the scale that is
-        modelled, so `refit` takes a column as it is.
-        """
-        n = whole_number("n", n, 1, max(1, MAX_SIMULATED // self.nobs))
-        responses = self.solution.draw(n, np.random.default_rng(seed))
-        return pd.DataFrame(responses, self.solution.design.index)
 
     def anova(
         self, df: str | None = None, information: str | None = None, second_order: bool = False
@@ -213,12 +103,67 @@ class Fit:
         """The coefficients' t intervals of level 1 − `alpha`, in the columns lower and upper."""
         return self.coefficients(df, information, alpha=alpha)[["lower", "upper"]]
 
+    def means(
+        self,
+        factor: Which,
+        by: Which | None = None,
+        *,
+        at: At | None = None,
+        adjust: str = "tukey",
+        alpha: float = 0.05,
+        df: str | None = None,
+        information: str | None = None,
+        second_order: bool = False,
+    ) -> Means:
+        """Predictions averaged equally over the other factors, with covariates at their means.
+
+        `adjust` is that of the comparisons behind the letters. If the response is a log, a square
+        root or a logit, the means and their intervals are also given transformed back.
+        """
+        inference, design = self._inference(df, information, second_order), self.solution.design
+        grid, transform = grid_of(design, factor, by, at), transform_of(design.formula)
+        table = _titled(means_of(grid, inference, adjust, alpha, transform), inference)
+        family = f"at one {':'.join(grid.by)} " if grid.by else ""
+        note = (
+            f"{100 * (1 - alpha):g}% intervals, each for one mean; df by {inference.title}. Means "
+            f"{family}that share a letter do not differ "
+            f"significantly ({ADJUSTMENTS[adjust]}, α = {alpha:g})."
+        )
+        if grid.held:
+            note = f"At {', '.join(f'{k} = {label(v)}' for k, v in grid.held.items())}. {note}"
+        if transform:
+            note += " Columns ending in _back are transformed back, and estimate medians."
+        return Means(table, design.formula.names.show(design.formula.response), len(grid.by), note)
+
+    def slopes(
+        self,
+        covariate: str,
+        by: Which | None = None,
+        *,
+        at: At | None = None,
+        alpha: float = 0.05,
+        df: str | None = None,
+        information: str | None = None,
+        second_order: bool = False,
+    ) -> pd.DataFrame:
+        """How fast the marginal mean rises with `covariate`, in each level of `by`.
+
+        The result has the levels, then slope, se, df, t, p, lower and upper, none adjusted. A
+        curve's slope is taken at the covariate's mean, unless `at` gives other values.
+        """
+        inference = self._inference(df, information, second_order)
+        grid = grid_of(self.solution.design, [], by, at, covariate)
+        return _titled(slopes_of(grid, inference, alpha), inference)
+
     def pairwise(
         self,
         factor: Which,
         by: Which | None = None,
         *,
-        adjust: str = "tukey",
+        control: Any = None,
+        at: At | None = None,
+        slope: str | None = None,
+        adjust: str | None = None,
         alpha: float = 0.05,
         df: str | None = None,
         information: str | None = None,
@@ -226,52 +171,42 @@ class Fit:
     ) -> pd.DataFrame:
         """Differences of marginal means, a − b, with se, df, t, p and simultaneous intervals.
 
-        `adjust` is "tukey", "holm" or "none". Each level of `by` is a family of its own.
+        All pairs are compared, or with `control` each other level with that one. `adjust` is
+        "tukey", "dunnett", "holm", "bonferroni" or "none"; unless given, it is Dunnett's with a
+        control and else Tukey's. With `slope`, the slopes in that covariate are compared. For a
+        log response the result also has ratio, ratio_lower and ratio_upper.
         """
-        inference = self._inference(df, information, second_order)
-        grid = grid_of(self.solution.design.fixed, factor, by)
-        return _titled(pairs_of(grid, inference, adjust, alpha), inference)
+        inference, design = self._inference(df, information, second_order), self.solution.design
+        adjust = adjust or ("tukey" if control is None else "dunnett")
+        table = pairs_of(grid_of(design, factor, by, at, slope), inference, adjust, alpha, control)
+        return _titled(
+            with_ratios(table, None if slope else transform_of(design.formula)), inference
+        )
 
-    def means(
+    def contrast(
         self,
         factor: Which,
+        weights: Weights,
         by: Which | None = None,
         *,
-        adjust: str = "tukey",
+        at: At | None = None,
+        slope: str | None = None,
+        adjust: str = "none",
         alpha: float = 0.05,
         df: str | None = None,
         information: str | None = None,
         second_order: bool = False,
-    ) -> Means:
-        """Predictions averaged equally over the other factors, with covariates at their means."""
-        inference = self._inference(df, information, second_order)
-        formula = self.solution.design.formula
-        grid = grid_of(self.solution.design.fixed, factor, by)
-        table = _titled(means_of(grid, inference, adjust, alpha), inference)
-        family = f"at one {':'.join(grid.by)} " * bool(grid.by)
-        note = (
-            f"{100 * (1 - alpha):g}% intervals, each for one mean; df by {inference.title}. Means "
-            f"{family}that share a letter do not differ "
-            f"significantly ({ADJUSTMENTS[adjust]}, α = {alpha:g})."
-        )
-        return Means(table, formula.names.show(formula.response), len(grid.by), note)
+    ) -> pd.DataFrame:
+        """Weighted sums of marginal means, or of the slopes in the covariate `slope`.
 
-    @property
-    def caveats(self) -> list[str]:
-        found = [
-            f"The covariance matrix of {name} is singular: a variance is 0 or a correlation ±1."
-            if name in self.solution.design.covariance.cones
-            else f"{name} is estimated as zero."
-            for name in self.boundary
-        ]
-        if not self.solution.alone:
-            found.append(
-                "The likelihood has more than one peak; this is the highest maximum that was "
-                "found. The data are too few to say clearly where the variance lies."
-            )
-        if self.aliased:
-            found.append(f"Dropped, as they depend on other columns: {listing(self.aliased)}.")
-        return found
+        `weights` gives each contrast by name: a number for each level in the order of `means`, as
+        {"linear": [-1, 0, 1]}, or by level, as {"gain": {"high": 1, "low": -1}}. "poly" gives the
+        orthogonal polynomials in the levels' own values, up to degree 6. `adjust` is "none", "holm"
+        or "bonferroni". The result has contrast, estimate, se, df, t, p, lower, upper and weights.
+        """
+        inference, design = self._inference(df, information, second_order), self.solution.design
+        grid = grid_of(design, factor, by, at, slope)
+        return _titled(contrasts_of(design, grid, inference, weights, adjust, alpha), inference)
 
     def summary(self) -> str:
         tests = self.anova()
@@ -295,25 +230,23 @@ class Fit:
 
         return figures.diagnostics(self)
 
-    def __repr__(self) -> str:
-        flag = ", singular" * self.singular
-        return f"<mixed.Fit {self.formula}: {self.method.upper()}, llf {self.llf:.3f}{flag}>"
+    def plot_field(
+        self, row: str | None = None, column: str | None = None, by: str | None = None
+    ) -> Figure:
+        """A map of the Pearson residuals beside their variogram, whose arguments it takes."""
+        from methodsim.mixed import maps
 
-    @cached_property
-    def _shown(self) -> tuple[pd.Index, np.ndarray]:
-        """The kept columns in the formula's order: their names and their places in `beta`."""
-        fixed = self.solution.design.fixed
-        shown = fixed.shown[fixed.basis.kept[fixed.shown]]
-        return pd.Index([fixed.names[i] for i in shown]), fixed.basis.kept.cumsum()[shown] - 1
+        places = field_of(self.solution, row, column, by)
+        return maps.field(places, self.resid_pearson.to_numpy(), self.variogram(row, column, by))
+
+    def __repr__(self) -> str:
+        flag = ", singular" if self.singular else ""
+        return f"<mixed.Fit {self.formula}: {self.method.upper()}, llf {self.llf:.3f}{flag}>"
 
     def _inference(self, *options: Any) -> Inference:
         if options not in self._inferences:
             self._inferences[options] = infer(self.solution, *options)
         return self._inferences[options]
-
-    def _by_row(self, values: np.ndarray) -> pd.Series:
-        column = self.solution.point.rows.restore(values)[:, 0]
-        return pd.Series(self.solution.scale * column, self.solution.design.index)
 
     def _response(self, y: Any) -> np.ndarray:
         design = self.solution.design
@@ -334,27 +267,6 @@ class Fit:
         if values.shape != (self.nobs,) or np.isinf(values).any() or np.isnan(values).all():
             raise InputError(f"the new response must be {self.nobs} finite numbers.")
         return values
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Means:
-    """`table` has the factors' levels, then mean, se, df, lower, upper and letters."""
-
-    table: pd.DataFrame
-    response: str
-    n_by: int  # leading columns that name the family
-    note: str
-
-    def summary(self) -> str:
-        return f"Marginal means of {self.response}\n{plain(self.table)}\n{self.note}"
-
-    def plot(self) -> Figure:
-        from methodsim.mixed import figures
-
-        return figures.means(self)
-
-    def __repr__(self) -> str:
-        return f"<mixed.Means of {self.response}: {len(self.table)} means>"
 
 
 def is_reml(method: str) -> bool:

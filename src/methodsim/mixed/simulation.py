@@ -56,6 +56,12 @@ class Cell(Settings):
         description="The chance that a measurement is missing, completely at random.",
     )
 
+    kr_2009: bool = Field(
+        False,
+        title="Kenward-Roger 2009",
+        description="Whether the tests are also made with Kenward and Roger's adjustment of 2009.",
+    )
+
     @property
     def blocks(self) -> int:
         return self.plots // self.treatments

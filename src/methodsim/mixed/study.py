@@ -12,7 +12,7 @@ import pandas as pd
 from methodsim.core.study import Dataset, Method, Metric, Study
 from methodsim.mixed import figures, methods
 from methodsim.mixed.inference.wald import METHODS
-from methodsim.mixed.methods import ALPHA, CANDIDATES, DF, RULES
+from methodsim.mixed.methods import ALPHA, CANDIDATES, EVERY_DF, RULES
 from methodsim.mixed.simulation import Cell, draw, layout
 from methodsim.reporting.parts import Table
 
@@ -41,7 +41,7 @@ def score(output: Mapping[str, Any], truth: None, cell: Cell) -> dict[str, Any]:
         "familywise": "tukey",
     }
     for rate, test in rates.items():
-        for df in DF:
+        for df in methods.df_of(cell):
             p = float(output[f"{test}_{df}"])
             scores[f"{rate}_{df}"] = None if math.isnan(p) else p < ALPHA
     scores |= {f"chose_{name}": chosen == name for name in CANDIDATES}
@@ -92,7 +92,7 @@ study = Study(
                 headline=rate != "type1_interaction",
             )
             for rate, label in RATES.items()
-            for short, df in DF.items()
+            for short, df in EVERY_DF.items()
         },
         **{
             f"chose_{name}": Metric(f"Share choosing {name}", headline=False) for name in CANDIDATES

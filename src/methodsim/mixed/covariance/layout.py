@@ -114,7 +114,9 @@ def _correlation(calls: list[Call], frame: pd.DataFrame) -> Part:
                 "ar1(column) with the same subject in both."
             )
     places = positions_of([_varying(frame, (name,), where, timed=True) for name in columns])
-    return spatial.Separable if len(calls) > 1 else partial(kind, nugget=first.nugget), places
+    if issubclass(kind, Distance):
+        return partial(kind, nugget=first.nugget), places
+    return spatial.Separable, places
 
 
 def _varying(

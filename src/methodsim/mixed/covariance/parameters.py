@@ -93,6 +93,7 @@ class Covariance:
         self.floor[: self.n_residual] = residuals.floor
         self.ceiling = np.full(len(self.names), np.inf)
         self.ceiling[: self.n_residual] = residuals.ceiling
+        self.capped = np.flatnonzero(np.isfinite(self.ceiling))  # parameters of spatial correlation
         self.variance = np.array([name.startswith("var") for name in self.names])
         self.cones = dict(residuals.cones)
         for term, positions in zip(terms, self.positions, strict=True):

@@ -13,7 +13,8 @@ from methodsim.mixed.covariance.structures import (
 )
 from methodsim.mixed.formula.columns import Levels, crossed
 
-NUGGET_AT_START = 0.5
+NEARLY_ONE = 0.9999
+NUGGETS = (0.15, 0.8, 0.97, 0.996)  # to try with each range
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class Separable(Structure):
             self.factors.append(Autoregressive(axis, pairs // size, pairs % size))
             self.which.append(which)
         self.start[1:] = 0.3
-        self.floor[1:] = [factor.floor[1] for factor in self.factors]
+        # Beside a nugget, the likelihood can be greatest where a whole row or column moves as one.
+        self.floor[1:] = [max(factor.floor[1], -NEARLY_ONE) for factor in self.factors]
+        self.ceiling[1:] = NEARLY_ONE
 
     def parameters(self) -> tuple[list[str], np.ndarray]:
         return ["var(residual)", *(f"rho({axis.name})" for axis in self.levels.axes)], self.a * 0
@@ -90,7 +93,7 @@ class Distance(Structure):
     none: float  # the same, where it is as good as 0
     power = 1  # of the distance, with which the function first falls
     widest = 1000.0  # the largest range, in diameters of the field
-    trials = 6  # ranges from which the search for the highest maximum picks its starts
+    trials = 7  # ranges from which the search for the highest maximum picks its starts
 
     def __init__(
         self, levels: Positions, a: np.ndarray, b: np.ndarray, nugget: bool = False
@@ -111,9 +114,9 @@ class Distance(Structure):
         self.start[:2] = 0.5, np.log(usual / self.half)
         self.floor[1], self.ceiling[1] = -np.log(self.none), np.log(self.widest * diameter)
         if nugget:
-            self.start[2], self.floor[2], self.ceiling[2] = NUGGET_AT_START, 0, 1
-        ends = np.log([0.5 * usual / self.half, 0.7 * diameter / self.half])
-        self.ranges = np.linspace(*ends, self.trials)
+            self.start[2], self.floor[2], self.ceiling[2] = 0.5, 0, 1
+        ranges = np.log(np.geomspace(0.35 * usual, 0.7 * diameter, self.trials) / self.half)
+        self.ranges = np.stack(np.meshgrid(ranges, *([NUGGETS] if nugget else [])), axis=-1)
 
     def parameters(self) -> tuple[list[str], np.ndarray]:
         return ["var(residual)", "range", *(["nugget"] if self.nugget else [])], self.a * 0
@@ -136,7 +139,9 @@ class Distance(Structure):
                 np.array([[(1 - share) * second, -first], [-first, 0 * first]]),
             )
         whole = product([_variance(theta[0], len(value)), shape])
-        return Derivatives(*(np.take(found, self.which, axis=-1) for found in whole))
+        assert whole.second is not None
+        first, second = (found.take(self.which, axis=-1) for found in (whole.first, whole.second))
+        return Derivatives(whole.value[self.which], first, second)
 
     def reported(self, theta: np.ndarray) -> np.ndarray:
         share = theta[2] if self.nugget else 0
@@ -166,7 +171,7 @@ class Gaussian(Distance):
 
 class Spherical(Distance):
     half, none = 0.347, 0.9997
-    trials = 24  # its likelihood has a kink at every distance, and many maxima
+    trials = 20  # its likelihood has a kink at every distance, and many maxima
 
     def function(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         inside, x = x < 1, np.minimum(x, 1)

@@ -32,7 +32,7 @@ class Structure:
     needs_subject = True
     needs_times = False
     cone: np.ndarray | None = None  # positions of parameters that form a covariance matrix
-    ranges: np.ndarray | None = None  # values to try, if the second parameter is a range
+    ranges: np.ndarray | None = None  # a grid of a range, and any nugget after it, to start from
 
     def __init__(self, levels: Levels, a: np.ndarray, b: np.ndarray) -> None:
         self.levels, self.a, self.b = levels, a, b

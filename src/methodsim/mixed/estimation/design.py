@@ -19,6 +19,7 @@ from methodsim.mixed.estimation import optimiser
 from methodsim.mixed.estimation.blocks import Blocks
 from methodsim.mixed.estimation.henderson import Equations
 from methodsim.mixed.estimation.likelihood import Point, evaluate
+from methodsim.mixed.estimation.rotation import Rows
 from methodsim.mixed.formula.columns import levels_of
 from methodsim.mixed.formula.fixed import Fixed, model_matrix
 from methodsim.mixed.formula.parsing import Bar, Formula
@@ -28,12 +29,21 @@ from methodsim.mixed.formula.variables import Evaluator
 @dataclass(frozen=True)
 class Design:
     formula: Formula
-    data: pd.DataFrame  # the columns that the model uses, with every row given
+    given: pd.DataFrame  # every row and column
     rows: np.ndarray  # the positions of those that it uses
     fixed: Fixed
     terms: list[RandomTerm]
     layout: Layout
     weights: np.ndarray | None = None
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        """The columns that the model uses, with every row given."""
+        return self.given[self.formula.names.used]
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.data.iloc[self.rows], self.formula.names)
 
     @cached_property
     def usual_weight(self) -> float:
@@ -64,16 +74,21 @@ class Design:
 
     @cached_property
     def index(self) -> pd.Index:
-        return self.data.index[self.rows]
+        return self.given.index[self.rows]
+
+    def likelihood(self, rows: Rows, reml: bool, theta: np.ndarray) -> Point | None:
+        if self.equations:
+            return self.equations.evaluate(rows, reml, theta)
+        return evaluate(self.blocks, rows, reml, theta)
 
     def take(self, keep: np.ndarray, fixed: Fixed | None = None) -> "Design":
         """The design of some of its rows. `fixed` is their fixed part, if that is at hand."""
         fixed = fixed or self.fixed.take(keep)
         if fixed is None or any(term.sloped for term in self.terms):
-            return build(self.formula, self.data, self.rows[keep])[0]
+            return build(self.formula, self.given, self.rows[keep])[0]
         terms, layout = [term.take(keep) for term in self.terms], self.layout.take(keep)
         weights = None if self.weights is None else self.weights[keep]
-        return Design(self.formula, self.data, self.rows[keep], fixed, terms, layout, weights)
+        return Design(self.formula, self.given, self.rows[keep], fixed, terms, layout, weights)
 
 
 @dataclass(frozen=True)
@@ -127,7 +142,7 @@ class Solution:
 
 
 def build(formula: Formula, data: pd.DataFrame, rows: np.ndarray) -> tuple[Design, Evaluator]:
-    frame = data if len(rows) == len(data) else data.iloc[rows]
+    frame = data if len(rows) == len(data) else data[formula.names.used].iloc[rows]
     evaluator = Evaluator(frame, formula.names)
     fixed = model_matrix(*evaluator.terms(formula.fixed), len(frame))
     terms = [term for bar in formula.bars for term in _random_terms(bar, frame, evaluator)]
@@ -157,9 +172,8 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
             f"{n - p} error df are too few for {len(space.names)} variance parameters."
         )
     rows = blocks.embed(np.concatenate([Q, residuals[:, None] / scale], axis=1))
-    way = design.equations.evaluate if design.equations else partial(evaluate, blocks)
-    at = partial(way, rows, reml)
-    start: Point | None = way(rows, True, space.start)
+    at = partial(design.likelihood, rows, reml)
+    start = design.likelihood(rows, True, space.start)
     if start:
         optimiser.check_identified(space, start)
         start = start if reml else at(space.start)
@@ -171,6 +185,10 @@ def solve(design: Design, y: np.ndarray, reml: bool) -> Solution:
     return Solution(
         design, y, point, scale, -deviance / 2, alone, beta, scale * basis.inverse @ point.root
     )
+
+
+def effect_names(effects: Fixed) -> list[str]:
+    return ["1" if effects.names[i] == "Intercept" else effects.names[i] for i in effects.shown]
 
 
 def _weights(text: str, evaluator: Evaluator) -> np.ndarray:
@@ -188,12 +206,11 @@ def _random_terms(bar: Bar, frame: pd.DataFrame, evaluator: Evaluator) -> list[R
     if bar.effects == "1":
         return [random_term(group, ["1"], np.ones((len(frame), 1)))]
     found = model_matrix(*evaluator.terms(bar.effects), len(frame))
-    if found.offset:
-        raise InputError(f"{found.offset.name} belongs among the fixed terms.")
+    if found.offsets:
+        raise InputError(f"{found.offsets[0].name} belongs among the fixed terms.")
     if not found.names:
         raise InputError(f"a random term of {group.name!r} has no effects.")
-    names = ["1" if found.names[i] == "Intercept" else found.names[i] for i in found.shown]
-    columns = found.X[:, found.shown]
+    names, columns = effect_names(found), found.X[:, found.shown]
     if bar.correlated:
         return [random_term(group, names, columns)]
     return [random_term(group, [name], columns[:, [i]]) for i, name in enumerate(names)]

@@ -28,7 +28,8 @@ NO_NOISE = (1e-4, 20, 1)
 MANY_ROWS = 5000
 MANY_ROWS_FOR_SLOPES = 1000
 MANY_SUBJECTS = 25
-MOST_RANGES = 3  # from which a spatial structure is started
+MOST_RANGES = 4  # from which a spatial structure is started
+PROMISING = 6  # the most by which such a start's deviance may exceed the best one's
 Evaluate = Callable[[np.ndarray], Point | None]
 
 
@@ -88,21 +89,24 @@ def highest(evaluate: Evaluate, space: Covariance, start: Point) -> tuple[Point,
 
 
 def _range_starts(evaluate: Evaluate, space: Covariance) -> list[Point | None]:
-    """The ranges of a series that beat their neighbours, each with its best overall variance."""
-    places, starts, deviances = list(space.residuals.ranges), [], []
+    """The points of a grid of ranges and nuggets that beat their neighbours at the next ranges."""
+    grids = space.residuals.ranges
+    shape = next(iter(grids.values())).shape[:-1]
     scaled = np.array([name.startswith(("var", "cov")) for name in space.names])
-    for ranges in zip(*space.residuals.ranges.values(), strict=True):
-        theta, deviance = space.start.copy(), np.inf
-        theta[places] = ranges
-        if point := evaluate(theta):
+    starts, deviances = np.tile(space.start, (*shape, 1)), np.full(shape, np.inf)
+    for place, grid in grids.items():
+        starts[..., place : place + grid.shape[-1]] = grid
+    for index in np.ndindex(shape):
+        if point := evaluate(starts[index]):  # the best overall variance has a closed form
             df = point.blocks.n - len(point.coefficients) * point.reml
-            theta = np.where(scaled, theta * point.squares / df, theta)
-            deviance = point.deviance - point.squares + df * np.log(point.squares)
-        starts.append(theta)
-        deviances.append(deviance)
-    around = np.array([np.inf, *deviances, np.inf])
-    best = np.flatnonzero((around[1:-1] < around[:-2]) & (around[1:-1] <= around[2:]))
-    return [evaluate(starts[i]) for i in sorted(best, key=deviances.__getitem__)[:MOST_RANGES]]
+            deviances[index] = point.deviance - point.squares + df * np.log(point.squares)
+            starts[index][scaled] *= point.squares / df
+    with np.errstate(invalid="ignore"):
+        falls = np.diff(deviances, prepend=np.inf, append=np.inf) < 0
+    best = falls[..., :-1] & ~falls[..., 1:]
+    order = np.argsort(deviances[best], kind="stable")[:MOST_RANGES]
+    near = deviances[best][order] < deviances.min() + PROMISING
+    return list(map(evaluate, starts[best][order][near]))
 
 
 def _further_starts(space: Covariance, blocks: Blocks) -> list[np.ndarray]:
@@ -148,7 +152,7 @@ def _descend(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
             return _bounded(space, point)
         if promise < 3 or number >= SCORING_STEPS:
             newton = face.solve(observed, gradient)
-            if newton is None and (space.terms or space.residuals.ranges):
+            if newton is None and (space.terms or len(space.capped)):
                 newton = face.damped(observed, expected, gradient)
             step = step if newton is None else newton
         better = _search(evaluate, space, point, face.push - step, promise)
@@ -165,7 +169,7 @@ def face_at(space: Covariance, point: Point) -> Face:
     gap = theta - space.floor
     held = _held(gap, gradient, expected.diagonal())
     push = np.where(held, -gap, 0)
-    if space.residuals.ranges:
+    if len(space.capped):
         room = space.ceiling - theta
         high = _held(room, -gradient, expected.diagonal())
         held, push = held | high, np.where(high, room, push)

@@ -44,7 +44,7 @@ class Fixed:
     terms: dict[str, list[str]]  # each term's factors, in the formula's order
     factors: dict[str, Factor]
     pieces: list[Piece]
-    offset: Factor | None = None  # a covariate whose coefficient is 1
+    offsets: tuple[Factor, ...] = ()  # covariates whose coefficient is 1
 
     @cached_property
     def basis(self) -> Basis:
@@ -58,7 +58,7 @@ class Fixed:
     @property
     def shift(self) -> np.ndarray:
         """Each row's offset, or zeros."""
-        return self.offset.values[:, 0] if self.offset else np.zeros(len(self.X))
+        return sum((offset.values[:, 0] for offset in self.offsets), np.zeros(len(self.X)))
 
     def take(self, rows: np.ndarray) -> "Fixed | None":
         """These rows alone, unless that changes the columns: a level is lost, or a mean moves."""
@@ -66,12 +66,12 @@ class Fixed:
         for factor in factors.values():
             if factor.levels is None or len(np.unique(factor.values)) < len(factor.levels):
                 return None
-        return None if self.offset else replace(self, X=self.X[rows], factors=factors)
+        return None if self.offsets else replace(self, X=self.X[rows], factors=factors)
 
 
 def model_matrix(terms: dict[str, list[str]], factors: dict[str, Factor], n: int) -> Fixed:
     """formulaic's columns. Its own assembly takes several times as long as a small fit."""
-    terms, factors, offset = _without_offsets(terms, factors)
+    terms, factors, offsets = _without_offsets(terms, factors)
     pieces = _pieces(terms, factors)
     parts = [[factors[name].names(short) for name, short in p.reduced.items()] for p in pieces]
     widths = [math.prod(map(len, names)) for names in parts]
@@ -80,14 +80,22 @@ def model_matrix(terms: dict[str, list[str]], factors: dict[str, Factor], n: int
             f"the terms make {sum(widths):,} columns of {n:,} rows; the limits are "
             f"{MAX_COLUMNS:,} columns and {MAX_VALUES:,} values. Should a factor be random?"
         )
-    columns = [np.empty((n, 0))]
-    for piece in pieces:
-        each = (factors[name].matrix(short) for name, short in piece.reduced.items())
-        columns.append(reduce(products, each, np.ones((n, 1))))
+    X = columns_of(pieces, factors, {name: f.values for name, f in factors.items()}, n)
     names = [":".join(c[::-1]) or "Intercept" for part in parts for c in product(*part[::-1])]
     places = np.repeat([list(terms).index(piece.term) for piece in pieces], widths)
     shown = places.argsort(kind="stable")
-    return Fixed(np.hstack(columns), names, shown, terms, factors, pieces, offset)
+    return Fixed(X, names, shown, terms, factors, pieces, offsets)
+
+
+def columns_of(
+    pieces: list[Piece], factors: dict[str, Factor], values: dict[str, np.ndarray], n: int
+) -> np.ndarray:
+    """X for n rows, in which the factors have these values."""
+    columns = [np.empty((n, 0))]
+    for piece in pieces:
+        each = (factors[name].matrix(values[name], short) for name, short in piece.reduced.items())
+        columns.append(reduce(products, each, np.ones((n, 1))))
+    return np.hstack(columns)
 
 
 def products(fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
@@ -98,21 +106,19 @@ def products(fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
 
 def _without_offsets(
     terms: dict[str, list[str]], factors: dict[str, Factor]
-) -> tuple[dict[str, list[str]], dict[str, Factor], Factor | None]:
-    """The other terms and factors, and the sum of the offsets."""
+) -> tuple[dict[str, list[str]], dict[str, Factor], tuple[Factor, ...]]:
+    """The other terms and factors, and the offsets."""
     offsets = {name: factor for name, factor in factors.items() if name.startswith("offset(")}
     if not offsets:
-        return terms, factors, None
+        return terms, factors, ()
     for name, factor in offsets.items():
         alone = all(used == [name] for used in terms.values() if name in used)
         if not alone or factor.levels or factor.values.shape[1] != 1:
             raise InputError(f"{name} must be a column of numbers, and in no interaction.")
-    values = np.sum([factor.values for factor in offsets.values()], axis=0)
-    typical = np.sum([factor.typical for factor in offsets.values()], axis=0)
     return (
         {term: used for term, used in terms.items() if term not in offsets},
         {name: factor for name, factor in factors.items() if name not in offsets},
-        Factor(" + ".join(offsets), [], values, typical=typical),
+        tuple(offsets.values()),
     )
 
 

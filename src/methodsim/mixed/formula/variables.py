@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -14,8 +15,8 @@ import pandas as pd
 from formulaic import Formula
 from formulaic.utils.stateful_transforms import stateful_eval
 
-from methodsim.core.errors import InputError
-from methodsim.mixed.formula.columns import label, level_codes
+from methodsim.core.errors import InputError, listing
+from methodsim.mixed.formula.columns import dates_in, label, level_codes
 from methodsim.mixed.formula.functions import FUNCTIONS, MAKES_FACTOR, Coded, as_numeric
 from methodsim.mixed.formula.operators import in_python, row_by_row
 from methodsim.mixed.formula.parsing import ALIAS, Names
@@ -34,6 +35,8 @@ class Factor:
     contrasts: Any = None  # formulaic's; without them, each level against the first
     # One row, at the columns' means: a covariate's values, or which level a test like x > 0 has.
     typical: np.ndarray = field(default_factory=lambda: np.empty(0))
+    text: str = ""  # as the evaluator takes it
+    state: dict[str, Any] = field(default_factory=dict)  # what it remembers of the data, as knots
 
     @cached_property
     def coding(self) -> np.ndarray:
@@ -43,10 +46,10 @@ class Factor:
         size = len(self.levels or ())
         return np.eye(size, size - 1, -1)
 
-    def matrix(self, reduced: bool) -> np.ndarray:
+    def matrix(self, values: np.ndarray, reduced: bool) -> np.ndarray:
         if not self.levels:
-            return self.values
-        return (self.coding if reduced else np.eye(len(self.levels)))[self.values]
+            return values
+        return (self.coding if reduced else np.eye(len(self.levels)))[values]
 
     def names(self, reduced: bool) -> list[str]:
         if not self.levels:
@@ -82,11 +85,48 @@ class Evaluator:
         names = [[factors[text].name for text in term] for term in parsed]
         return {":".join(term): term for term in names}, {f.name: f for f in factors.values()}
 
+    def at(self, factor: Factor, new: pd.DataFrame) -> np.ndarray:
+        """The factor's `values` for new rows.
+
+        They are evaluated below the model's own rows, whose values must stay as they were. That
+        shows a function such as np.mean(x), which does not remember the data that were fitted.
+        """
+        longer = pd.DataFrame(
+            {name: _appended(self.frame[name], new[name]) for name in factor.columns}
+        )
+        longer.index = pd.Index(
+            [*self.frame.index, *new.index], name=new.index.name, dtype=object, tupleize_cols=False
+        )
+        found = Evaluator(longer, self.names)._evaluated(factor.text, deepcopy(factor.state))
+        values, n = found.values, len(self.frame)
+        if factor.levels and found.levels:
+            known = {level: code for code, level in enumerate(factor.levels)}
+            values = np.array([known.get(level, -1) for level in found.levels])[values]
+        size = np.abs(factor.values).max()
+        if (
+            values[:n].shape != factor.values.shape
+            or np.abs(values[:n] - factor.values).max() > 1e-10 * size
+        ):
+            raise InputError(
+                f"{factor.name} changes when rows are added, so it has no value at new ones. Make "
+                "it a column of the data; mean(x), scale(x), poly() and splines do serve."
+            )
+        if factor.levels and found.levels and (values < 0).any():
+            unknown = found.levels[found.values[values.argmin()]]
+            raise InputError(
+                f"{factor.name} has no level {label(unknown)!r}. Its levels are "
+                f"{listing(map(label, factor.levels), 12)}."
+            )
+        return values[n:]
+
     def _factor(self, text: str, as_number: bool = False) -> Factor:
+        state: dict[str, Any] = {}
+        return replace(self._evaluated(text, state, as_number), text=text, state=state)
+
+    def _evaluated(self, text: str, state: dict[str, Any], as_number: bool = False) -> Factor:
         name, columns, index = self.names.show(text), self.names.within(text), self.frame.index
         labels = self.names.within(" ".join(re.findall(AS_LABELS, text)))
         data = {self.names.alias(c): _plain(self.frame[c], c in labels) for c in columns}
-        state: dict[str, Any] = {}
         value = self._value(text, data, state)
         if text not in data and isinstance(value, pd.Series) and value.dtype.kind == "m":
             value = as_numeric(value)
@@ -157,6 +197,26 @@ def _categorical(name: str, columns: list[str], value: Coded) -> Factor:
         if contrasts.get_coding_matrix(levels).shape[1] != len(levels) - 1:
             raise InputError(f"{name} needs one contrast fewer than its levels.")
     return Factor(name, columns, codes, levels, contrasts)
+
+
+def _appended(old: pd.Series, new: pd.Series) -> pd.Series:
+    """`new` below `old`, and of its kind: numbers, or the levels that are written alike."""
+    if old.dtype.kind in "fiu":
+        try:
+            new = pd.to_numeric(new.astype(object))
+        except (TypeError, ValueError):
+            raise InputError(f"the new values of {old.name!r} must be numbers.") from None
+    else:
+        distinct = old.drop_duplicates()
+        places = pd.Index(map(label, distinct)).get_indexer(list(map(label, new)))
+        if (places >= 0).all():
+            new = distinct.iloc[places]
+        elif old.dtype.kind != "M" and dates_in(pd.Index(distinct.tolist())) is None:
+            raise InputError(
+                f"{old.name} has no level {label(new.iloc[places.argmin()])!r}. Its levels are "
+                f"{listing(map(label, distinct), 12)}."
+            )
+    return pd.concat([old, new], ignore_index=True)
 
 
 def _plain(column: pd.Series, labels: bool) -> pd.Series:

@@ -64,8 +64,8 @@ def _averaged(fixed: Fixed, weights: dict[str, np.ndarray], slopes: set[str]) ->
     For covariates the weights are values, except that for `slopes` they pick coefficients.
     """
     shape = [len(rows) for rows in weights.values()]
-    picks = dict(zip(weights, np.indices(shape).reshape(len(shape), -1), strict=True))
     n_rows, parts = int(np.prod(shape)), []
+    picks = dict(zip(weights, np.indices(shape).reshape(len(shape), n_rows), strict=True))
     for piece in fixed.pieces:
         columns = [np.full((n_rows, 1), float(slopes <= piece.reduced.keys()))]
         for name, reduced in piece.reduced.items():

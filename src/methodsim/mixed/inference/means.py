@@ -1,197 +1,236 @@
-"""Marginal means and their pairwise comparisons."""
+"""Marginal means and slopes, and their comparisons in pairs."""
+
+from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from methodsim.core.arguments import check_choice, check_share
-from methodsim.core.errors import InputError, listing, suggest
+from methodsim.core.errors import InputError, listing
 from methodsim.mixed.formula.columns import label
 from methodsim.mixed.formula.fixed import Fixed
-from methodsim.mixed.formula.parsing import split
-from methodsim.mixed.inference import hierarchy, hypotheses
+from methodsim.mixed.formula.transforms import Transform
+from methodsim.mixed.inference import dunnett, hypotheses
+from methodsim.mixed.inference import studentized_range as largest
+from methodsim.mixed.inference.grid import Grid, position_of
 from methodsim.mixed.inference.letters import letters
-from methodsim.mixed.inference.studentized_range import tukey_critical, tukey_p
 from methodsim.mixed.inference.wald import Inference
+from methodsim.reporting.text import plain
+from methodsim.stats.coefficients import coefficient_table
 
-ADJUSTMENTS = {"tukey": "Tukey-Kramer", "holm": "Holm", "none": "unadjusted t"}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ADJUSTMENTS = {
+    "tukey": "Tukey-Kramer",
+    "dunnett": "Dunnett",
+    "holm": "Holm",
+    "bonferroni": "Bonferroni",
+    "none": "unadjusted t",
+}
 MAX_PAIRS = 200_000
-Which = str | Sequence[str]
+MAX_DUNNETT = 1000  # comparisons with one control
+Columns = dict[str, np.ndarray]
+Pairs = tuple[np.ndarray, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Grid:
-    """The means of `factors`, in one family for each combination of the levels of `by`."""
+@dataclass(frozen=True, repr=False, eq=False)
+class Means:
+    """`table` has the factors' levels, then mean, se, df, lower, upper and letters.
 
-    fixed: Fixed
-    factors: list[str]
-    by: list[str]
-    levels: pd.DataFrame  # a row per mean, family by family
-    L: np.ndarray
-    families: list[np.ndarray]  # the rows of each
+    For a response such as log(y), it also has mean_back, lower_back and upper_back, on the scale
+    of y. `note` says how to read it.
+    """
 
+    table: pd.DataFrame
+    response: str
+    n_by: int  # leading columns that name the family
+    note: str
 
-def grid_of(fixed: Fixed, factor: Which, by: Which | None) -> Grid:
-    factors, within = _named(fixed, factor), _named(fixed, by or [])
-    if not factors or len({*within, *factors}) < len(within + factors):
-        raise InputError("name at least one factor to compare, and each factor only once.")
-    if parents := hierarchy.parents_of(fixed):
-        needed = hierarchy.needed_with(fixed, parents, within + factors)
-        above = hierarchy.needed_with(fixed, parents, within)
-        within = [name for name in needed if name in above] + within
-        factors = [name for name in needed if name not in above] + factors
-        codes, L = hierarchy.nested_means(fixed, parents, within + factors)
-    else:
-        counts = [len(fixed.factors[name].levels or ()) for name in within + factors]
-        _check_pairs(math.prod(counts) * (math.prod(counts[len(within) :]) - 1) / 2)
-        codes = np.indices(counts).reshape(len(counts), -1).T
-        L = hypotheses.marginal(fixed, within + factors)
-    starts = np.flatnonzero(np.diff(codes[:, : len(within)], axis=0).any(axis=1)) + 1
-    families = np.split(np.arange(len(L)), starts)
-    _check_pairs(sum(math.comb(len(rows), 2) for rows in families))
-    title, table = titles(fixed), {}
-    for name, column in zip(within + factors, codes.T, strict=True):
-        levels = fixed.factors[name].levels or []
-        table[title[name]] = [levels[code] for code in column]
-    heads = list(table)
-    return Grid(fixed, heads[len(within) :], heads[: len(within)], pd.DataFrame(table), L, families)
+    def summary(self) -> str:
+        return f"Marginal means of {self.response}\n{plain(self.table)}\n{self.note}"
+
+    def plot(self) -> Figure:
+        from methodsim.mixed import figures
+
+        return figures.means(self)
+
+    def __repr__(self) -> str:
+        return f"<mixed.Means of {self.response}: {len(self.table)} means>"
 
 
-def titles(fixed: Fixed) -> dict[str, str]:
-    """Each factor's name in tables: `week` for C(week), unless another is made of `week` too."""
-    sources = {
-        name: [] if factor.typical.size else factor.columns  # x > 0 is not x
-        for name, factor in fixed.factors.items()
-        if factor.levels
-    }
-    return {
-        name: columns[0] if len(columns) == list(sources.values()).count(columns) == 1 else name
-        for name, columns in sources.items()
-    }
-
-
-def means_of(grid: Grid, inference: Inference, adjust: str, alpha: float) -> pd.DataFrame:
-    pairs = _tests(grid, inference, adjust, alpha)
-    table = _estimates(grid.fixed, inference, grid.L)
-    margin = -special.stdtrit(table["df"], alpha / 2) * table["se"]
-    means = table.pop("estimate")
-    if grid.fixed.offset:
-        means = means + grid.fixed.offset.typical.item()
-    if (lost := np.isnan(means)).any():
-        warnings.warn(
-            f"An empty cell leaves no estimate of the mean of {':'.join(grid.levels)} "
-            f"{listing(_labels(grid.levels)[lost])}.",
-            stacklevel=3,
-        )
-    marks = np.full(len(means), "", dtype=object)
-    ends = np.cumsum([math.comb(len(rows), 2) for rows in grid.families])
-    for rows, p in zip(grid.families, np.split(pairs["p"], ends[:-1]), strict=True):
+def means_of(
+    grid: Grid, inference: Inference, adjust: str, alpha: float, transform: Transform | None
+) -> pd.DataFrame:
+    check_share("alpha", alpha)
+    each = [
+        _family(grid, inference, rows, pairs, adjust)["p"]
+        for rows, pairs in zip(grid.families, _pairs(grid, adjust), strict=True)
+    ]
+    table = _each(grid, inference, "mean", alpha).drop(columns=["t", "p"])
+    means, marks = table["mean"].to_numpy(), np.full(len(table), "", dtype=object)
+    for rows, p in zip(grid.families, each, strict=True):
         a, b = np.triu_indices(len(rows), 1)
         alike = np.zeros((len(rows), len(rows)), bool)
         alike[a, b] = alike[b, a] = p >= alpha
-        known = ~lost[rows]
+        known = ~np.isnan(means[rows])
         marks[rows[known]] = letters(means[rows[known]], alike[np.ix_(known, known)])
-    found = {"mean": means, **table, "lower": means - margin, "upper": means + margin}
-    return _beside(grid.levels, found | {"letters": marks})
+    table["letters"] = marks
+    if transform:
+        for name in ("mean", "lower", "upper"):
+            table[f"{name}_back"] = transform.inverse(table[name])
+    return beside(grid.levels, table)
 
 
-def pairs_of(grid: Grid, inference: Inference, adjust: str, alpha: float) -> pd.DataFrame:
-    table = _tests(grid, inference, adjust, alpha)
-    first, second, k = table.pop("first"), table.pop("second"), table.pop("k")
+def slopes_of(grid: Grid, inference: Inference, alpha: float) -> pd.DataFrame:
+    return beside(grid.levels, _each(grid, inference, "slope", alpha))
+
+
+def pairs_of(
+    grid: Grid, inference: Inference, adjust: str, alpha: float, control: Any = None
+) -> pd.DataFrame:
+    """Every pair within each family, or each level with the `control`."""
+    check_share("alpha", alpha)
+    families = [
+        _family(grid, inference, rows, (a, b), adjust, alpha) | {"a": rows[a], "b": rows[b]}
+        for rows, (a, b) in zip(grid.families, _pairs(grid, adjust, control), strict=True)
+    ]
+    table = joined(families)
     if (lost := np.isnan(table["p"])).any():
         warnings.warn(
             f"An empty cell leaves no estimate of {lost.sum()} of the differences in "
             f"{':'.join(grid.factors)}.",
             stacklevel=3,
         )
+    a, b, labels = table.pop("a"), table.pop("b"), labels_of(grid.levels[grid.factors])
+    found = pd.DataFrame({"a": labels[a], "b": labels[b], **table})
+    return beside(grid.levels[grid.by].iloc[a], found)
+
+
+def tested(
+    found: Columns, adjust: str, alpha: float | None, excess: largest.Excess | None = None
+) -> Columns:
+    """`found` with t and p for one family, and with its simultaneous intervals if `alpha` is given.
+
+    `excess` is that of the family's largest statistic, for Tukey and Dunnett. What has no estimate
+    does not count in the family.
+    """
+    t, df = found["estimate"] / found["se"], found["df"]
+    known, p = ~np.isnan(t), 2 * special.stdtr(df, -np.abs(t))
+    count = max(int(known.sum()), 1)
+    if excess:
+        p[known] = largest.largest_p(t[known], excess, df[known])
+    elif adjust == "bonferroni":
+        p = np.minimum(count * p, 1)
+    elif adjust == "holm" and known.any():
+        from statsmodels.stats.multitest import multipletests
+
+        p[known] = multipletests(p[known], method="holm")[1]
+    if alpha is None:
+        return found | {"t": t, "p": p}
     # Holm's steps have no intervals of their own, so Bonferroni's stand in.
-    tests = table.pop("tests")
-    critical = -special.stdtrit(table["df"], alpha / 2 / (tests if adjust == "holm" else 1))
-    for count in np.unique(k[~lost]) if adjust == "tukey" else ():
-        rows = (k == count) & ~lost
-        critical[rows] = tukey_critical(alpha, int(count), table["df"][rows])
-    margin, labels = critical * table["se"], _labels(grid.levels[grid.factors])
-    table |= {"lower": table["estimate"] - margin, "upper": table["estimate"] + margin}
-    families = grid.levels[grid.by].iloc[first].reset_index(drop=True)
-    return _beside(families, {"a": labels[first], "b": labels[second], **table})
+    critical = -special.stdtrit(df, alpha / 2 / (1 if adjust == "none" else count))
+    if excess:
+        critical[known] = largest.largest_critical(alpha, excess, df[known])
+    margin = critical * found["se"]
+    interval = {"lower": found["estimate"] - margin, "upper": found["estimate"] + margin}
+    return found | {"t": t, "p": p} | interval
 
 
-def _tests(grid: Grid, inference: Inference, adjust: str, alpha: float) -> dict[str, np.ndarray]:
-    """Every pair within each family. Those that cannot be estimated do not count in it."""
-    check_choice("adjustment", adjust, ADJUSTMENTS)
-    check_share("alpha", alpha)
-    families = []
-    for rows in grid.families:
-        a, b = np.triu_indices(len(rows), 1)
-        found = _estimates(grid.fixed, inference, grid.L[rows], (a, b))
-        t = found["estimate"] / found["se"]
-        known, p = ~np.isnan(t), 2 * special.stdtr(found["df"], -np.abs(t))
-        k = len(np.union1d(a[known], b[known]))
-        if adjust == "tukey" and k:
-            p[known] = tukey_p(t[known], k, found["df"][known])
-        elif adjust == "holm" and k:
-            from statsmodels.stats.multitest import multipletests
-
-            p[known] = multipletests(p[known], method="holm")[1]
-        sizes = {"k": np.full(len(a), k), "tests": np.full(len(a), max(known.sum(), 1))}
-        families.append(found | {"t": t, "p": p, "first": rows[a], "second": rows[b]} | sizes)
-    return _joined(families)
-
-
-def _check_pairs(pairs: float) -> None:
-    if pairs > MAX_PAIRS:
-        raise InputError(f"that makes {pairs:,.0f} comparisons; the limit is {MAX_PAIRS:,}.")
-
-
-def _estimates(
-    fixed: Fixed,
-    inference: Inference,
-    L: np.ndarray,
-    pairs: tuple[np.ndarray, np.ndarray] | None = None,
-) -> dict[str, np.ndarray]:
+def estimates(
+    fixed: Fixed, inference: Inference, L: np.ndarray, shift: np.ndarray, pairs: Pairs | None = None
+) -> Columns:
+    """The estimate, se and df of each row of Lb + shift, or of the differences of `pairs`."""
     known = hypotheses.estimable(fixed, L)
     if pairs:
-        known = known[pairs[0]] & known[pairs[1]]
-        if not known.all():  # a difference may have an estimate although its means have none
-            each = [hypotheses.estimable(fixed, L[a + 1 :] - L[a]) for a in range(len(L) - 1)]
-            known = np.concatenate(each)
+        a, b = pairs
+        known, shift = known[a] & known[b], shift[a] - shift[b]
+        # A difference may have an estimate although its means have none.
+        for first in np.unique(a[~known]):
+            known[a == first] = hypotheses.estimable(fixed, L[b[a == first]] - L[first])
     found = np.array(inference.t_tests(L[:, fixed.basis.kept], pairs))
+    found[0] += shift
     found[:, ~known | np.isnan(found[2])] = np.nan
     return dict(zip(("estimate", "se", "df"), found, strict=True))
 
 
-def _named(fixed: Fixed, which: Which) -> list[str]:
-    """Factors as the formula writes them, from those names or their columns'."""
-    known = {title: name for name, title in titles(fixed).items()}
-    found = []
-    whole = isinstance(which, str) and which not in known
-    for text in split(str(which), ":") if whole else [which] if isinstance(which, str) else which:
-        name = known.get(text.strip("`"), text.replace("`", ""))
-        if name in known.values():
-            found.append(name)
-        elif any(name in factor.columns for factor in fixed.factors.values()):
-            raise InputError(f"{name!r} is a covariate. To compare its levels, write C({name}).")
-        else:
-            raise InputError(f"{name!r} is not a fixed factor. {suggest(name, known)}")
-    return found
+def with_ratios(table: pd.DataFrame, transform: Transform | None) -> pd.DataFrame:
+    """A difference of logs is the log of a ratio."""
+    if not (transform and transform.ratios):
+        return table
+    names = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
+    return table.assign(**{new: transform.inverse(table[old]) for new, old in names.items()})
 
 
-def _labels(levels: pd.DataFrame) -> np.ndarray:
+def labels_of(levels: pd.DataFrame) -> np.ndarray:
     if levels.shape[1] == 1:
         return levels.iloc[:, 0].to_numpy()
-    return np.array([":".join(map(label, row)) for row in levels.itertuples(index=False)])
+    return np.array([":".join(map(label, row)) for row in levels.to_numpy(object)])
 
 
-def _beside(levels: pd.DataFrame, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+def beside(levels: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """A factor that is called `b` or `mean` gives way to the table's own column."""
-    names = {name: f"{name}_level" for name in levels if name in columns}
-    return pd.concat([levels.rename(columns=names), pd.DataFrame(columns)], axis=1)
+    names = {name: f"{name}_level" for name in levels if name in table}
+    return pd.concat([levels.rename(columns=names).reset_index(drop=True), table], axis=1)
 
 
-def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def joined(parts: list[Columns]) -> Columns:
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def _each(grid: Grid, inference: Inference, name: str, alpha: float) -> pd.DataFrame:
+    found = estimates(grid.fixed, inference, grid.L, grid.shift)
+    if (lost := np.isnan(found["estimate"])).any():
+        warnings.warn(
+            f"An empty cell leaves no estimate of the {name} of {':'.join(grid.levels)} "
+            f"{listing(labels_of(grid.levels)[lost])}.",
+            stacklevel=4,
+        )
+    table = coefficient_table(found["estimate"], found["se"], found["df"], alpha)
+    return table.rename(columns={"estimate": name})
+
+
+def _pairs(grid: Grid, adjust: str, control: Any = None) -> list[Pairs]:
+    """For each family, the positions in it of the two sides."""
+    check_choice("adjustment", adjust, ADJUSTMENTS)
+    if not grid.factors:
+        raise InputError("name at least one factor to compare.")
+    if control is None:
+        if adjust == "dunnett":
+            raise InputError("Dunnett's test needs a control, as in pairwise(..., control='A').")
+        count = sum(math.comb(len(rows), 2) for rows in grid.families)
+        if count > MAX_PAIRS:
+            raise InputError(f"that makes {count:,} comparisons; the limit is {MAX_PAIRS:,}.")
+        return [np.triu_indices(len(rows), 1) for rows in grid.families]
+    labels, pairs = labels_of(grid.levels[grid.factors]), []
+    for rows in grid.families:
+        if len(rows) - 1 > MAX_DUNNETT:
+            raise InputError(f"the limit is {MAX_DUNNETT:,} comparisons with one control.")
+        place = position_of(control, labels[rows].tolist(), ":".join(grid.factors))
+        pairs.append((np.delete(np.arange(len(rows)), place), np.full(len(rows) - 1, place)))
+    return pairs
+
+
+def _family(
+    grid: Grid,
+    inference: Inference,
+    rows: np.ndarray,
+    pairs: Pairs,
+    adjust: str,
+    alpha: float | None = None,
+) -> Columns:
+    L = grid.L[rows]
+    found = estimates(grid.fixed, inference, L, grid.shift[rows], pairs)
+    a, b = (side[~np.isnan(found["estimate"])] for side in pairs)
+    excess = None
+    if adjust == "tukey" and len(a) > 1:
+        excess = largest.of_range(len(np.union1d(a, b)))
+    elif adjust == "dunnett" and len(a) > 1:
+        excess = dunnett.excess_of(inference.covariance((L[a] - L[b])[:, grid.fixed.basis.kept]))
+    return tested(found, adjust, alpha, excess)

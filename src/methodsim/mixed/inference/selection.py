@@ -65,11 +65,22 @@ def compare(fits: Mapping[str, Fit], criterion: str = "aic") -> Comparison:
     first = next(iter(fits))
     for name, fit in fits.items():
         _comparable(fits[first], fit, f"{first!r} and {name!r}")
+    return ranked(fits, criterion)
+
+
+def ranked(
+    fits: Mapping[str, Fit], criterion: str, jacobians: Mapping[str, float] | None = None
+) -> Comparison:
+    """`jacobians` are the logs of those of the fits' transformations."""
     rows = [
         {"parameters": fit.solution.n_parameters, "llf": fit.llf, **fit.solution.criteria}
         for fit in fits.values()
     ]
     table = pd.DataFrame(rows, pd.Index(fits, name="model"))
+    if jacobians:
+        table.insert(1, "log_jacobian", pd.Series(jacobians))
+        table["llf"] += table["log_jacobian"]
+        table[list(CRITERIA)] = table[list(CRITERIA)].sub(2 * table["log_jacobian"], axis=0)
     delta = table[criterion] - table[criterion].min()
     weight = np.exp(-delta / 2)
     singular = [fit.singular for fit in fits.values()]

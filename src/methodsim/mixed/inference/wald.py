@@ -1,4 +1,4 @@
-"""Wald tests with the degrees of freedom of Kenward and Roger (1997) or Satterthwaite.
+"""Wald tests with the degrees of freedom of Kenward and Roger (1997, 2009) or Satterthwaite.
 
 All is done in coordinates where the estimates' covariance Φ is the identity.
 """
@@ -14,7 +14,11 @@ from methodsim.mixed.estimation.design import Solution
 from methodsim.mixed.estimation.likelihood import Point
 from methodsim.mixed.estimation.optimiser import Face, face_at
 
-METHODS = {"kenward-roger": "Kenward-Roger", "satterthwaite": "Satterthwaite"}
+METHODS = {
+    "kenward-roger": "Kenward-Roger",
+    "kenward-roger-2009": "Kenward-Roger 2009",
+    "satterthwaite": "Satterthwaite",
+}
 FEWEST_DF = 0.01  # fewer come from an estimate that rests on a variance of zero
 INFORMATION = ("expected", "observed")
 
@@ -36,6 +40,10 @@ class Inference:
         estimates = estimates[pairs[0]] - estimates[pairs[1]] if pairs else estimates
         with np.errstate(invalid="ignore"):  # a row of zeros has no test
             return estimates, np.sqrt(variances), self._df(rows, pairs)
+
+    def covariance(self, L: np.ndarray) -> np.ndarray:
+        rows = L @ self.solution.root
+        return (rows if self.adjusted is None else rows @ self.adjusted) @ rows.T
 
     def f_test(self, L: np.ndarray) -> tuple[float, int, float, float]:
         """F, its two degrees of freedom and p; NaN where the approximation has no answer."""
@@ -75,11 +83,11 @@ def infer(
     by_default = not df
     df = df or ("kenward-roger" if point.reml else "satterthwaite")
     check_choice("df method", df, METHODS)
-    adjust = df == "kenward-roger"
+    adjust, improved = df != "satterthwaite", df == "kenward-roger-2009"
     if adjust and not point.reml:
         raise InputError("Kenward-Roger needs a REML fit. Refit by REML, or use 'satterthwaite'.")
-    if second_order and not adjust:
-        raise InputError("`second_order` applies to Kenward-Roger only.")
+    if second_order and df != "kenward-roger":
+        raise InputError("`second_order` applies to Kenward-Roger only, in its form of 1997.")
     # As pbkrtest for random effects and variances, and as SAS and mmrm within subjects.
     information = information or INFORMATION[bool(space.residuals.subject) or not adjust]
     check_choice("information", information, INFORMATION)
@@ -97,7 +105,15 @@ def infer(
     if held:
         details.append("singular terms held on their boundary")
     title = f"{METHODS[df]} ({', '.join(details)})"
-    return Inference(title, solution, W, _adjusted(point, W, second_order) if adjust else None)
+    adjusted = _adjusted(point, W) if adjust else None
+    if (second_order or improved) and point.second is not None:
+        adjusted = adjusted + _curvature(point, W, face if improved else None)
+        if np.linalg.eigvalsh(adjusted).min(initial=1) <= 0:
+            raise FitError(
+                "the second-order terms make a variance negative: the data are too few for them. "
+                "Use the default test."
+            )
+    return Inference(title, solution, W, adjusted)
 
 
 def _squares(
@@ -110,8 +126,8 @@ def _squares(
     return products[a, a] + products[b, b] - 2 * products[a, b]
 
 
-def _adjusted(point: Point, W: np.ndarray, second_order: bool) -> np.ndarray:
-    """I + 2 Σ W_ij (Q_ij − P_i P_j − R_ij / 4). With W = CC′ the double sum is a single one."""
+def _adjusted(point: Point, W: np.ndarray) -> np.ndarray:
+    """I + 2 Σ W_ij (Q_ij − P_i P_j). With W = CC′ the double sum is a single one."""
     K = np.ascontiguousarray(point.K[:, point.q : -1])
     scale = np.sqrt(np.maximum(W.diagonal(), 1e-300))
     values, vectors = np.linalg.eigh(W / scale / scale[:, None])
@@ -119,11 +135,25 @@ def _adjusted(point: Point, W: np.ndarray, second_order: bool) -> np.ndarray:
     for direction in (vectors * np.sqrt(np.maximum(values, 0))).T * scale:
         moved = point.along(direction, K)
         total += moved.T @ point.solve(moved, point.K.shape[1] - 1)
-    if second_order and point.second is not None:
-        entries = point.blocks.entries
-        curved = np.tensordot(W[: entries.k, : entries.k], point.second)[entries.kind]
-        total -= K.T @ point.blocks.multiply((curved * entries.related)[None], K)[0] / 4
     return np.eye(len(total)) + 2 * total
+
+
+def _curvature(point: Point, W: np.ndarray, face: Face | None) -> np.ndarray:
+    """−½ Σ W_ij R_ij, which is −½ K′SK with S = Σ W_ij V_ij.
+
+    With `face`, the bias of the variance parameters is taken off too (2009). By the expected
+    information, that leaves the part of S which no V_i can mimic, whatever the parameters are.
+    """
+    assert point.second is not None
+    K, entries = np.ascontiguousarray(point.K[:, point.q : -1]), point.blocks.entries
+    S = np.tensordot(W[: entries.k, : entries.k], point.second)[entries.kind] * entries.related
+    total = K.T @ point.blocks.multiply(S[None], K)[0]
+    if face is not None:
+        along = face.solve(point.slopes.expected, point.information_with(S))
+        if along is None:
+            raise FitError("the expected information is singular, so the bias has no estimate.")
+        total -= np.tensordot(along, point.slopes.of_fixed, 1)
+    return -total / 2
 
 
 def _matched(A1: float, A2: float, q: int) -> tuple[float, float]:
