@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks import mixed_questions
 from benchmarks.harness import ROOT, Row, close, timed
 from methodsim import mixed
 from methodsim.mixed.simulation import Cell, draw, layout
@@ -125,4 +126,5 @@ ROWS = [
         agree=SAME,
         prepare=write_crossed,
     ),
+    *mixed_questions.ROWS,
 ]

@@ -11,6 +11,10 @@ if (case == "write_oats") {
   )
   quit()
 }
+if (case == "write_ratings") {
+  write.csv(lme4::InstEval, file, row.names = FALSE)
+  quit()
+}
 data <- read.csv(file, stringsAsFactors = TRUE)
 
 # For benchmarks/mixed_slopes.py: each design's maximum, and whether lme4 reached it without a warning.
@@ -45,6 +49,7 @@ mmrm_tests <- function(formula) {
 
 if (!is.null(data$time)) data$visit <- factor(data$time)
 if (!is.null(data$subject)) data$subject <- factor(data$subject)
+source("benchmarks/r/mixed_questions.R")
 timed(switch(case,
   oats = function() lmer_tests(y ~ gen * nitro + (1 | block) + (1 | block:gen), "Kenward-Roger"),
   crossed = function() lmer_tests(y ~ x + (1 + x | subject) + (1 | item), "Satterthwaite"),

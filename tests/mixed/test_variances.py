@@ -170,11 +170,11 @@ def test_the_adjustment_of_2009_is_the_same_in_any_parameters(read, compute, way
     if way:
         compute(way)
     data = read("doses")
-    fit = mixed.fit("log(y) ~ sex + time + (1|site)", data, "ar1(time|id)")
+    fit = mixed.fit("log(y) ~ time + (1|arm)", data, "ar1(time|id)")
 
     def V(theta):
         within = same(data["id"]) * theta[2] ** lags(data["time"])
-        return theta[0] * same(data["site"]) + theta[1] * within
+        return theta[0] * same(data["arm"]) + theta[1] * within
 
     theta = fit.variance_components.to_numpy()
     found = fit.coefficients("kenward-roger-2009", "expected")["se"]

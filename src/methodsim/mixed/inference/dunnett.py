@@ -9,7 +9,9 @@ from scipy import special
 
 from methodsim.mixed.inference.studentized_range import Excess
 
-NODES = np.concatenate([np.arange(0, 1, 0.05), np.arange(1, 5, 0.125), [5, 5.5, 6, 7, 8, 10, 13, 17]])
+NODES = np.concatenate(
+    [np.arange(0, 1, 0.05), np.arange(1, 5, 0.125), [5, 5.5, 6, 7, 8, 10, 13, 17]]
+)
 NEAR = 0.002  # a correlation may differ by this from one factor's, which moves p by under 1e-4
 LOG_DRAWS = 15
 
