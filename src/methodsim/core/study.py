@@ -97,12 +97,15 @@ class Figure:
         caption: The text below it in the report.
         draw: `draw(results)` returns a matplotlib figure.
         methods: If given, it is drawn only when one of these methods is run.
+        when: If given, it is drawn only when `when(cell, options)` holds for some cell and the
+            options of some method.
     """
 
     name: str
     caption: str
     draw: Callable[[Results], matplotlib.figure.Figure]
     methods: tuple[str, ...] = ()
+    when: Callable[[Any, Mapping[str, Any]], bool] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,6 +90,8 @@ def plan_study(
             figure.name: figure.caption
             for figure in figures_of(study)
             if not solve and (not figure.methods or used & set(figure.methods))
+            if not figure.when
+            or any(figure.when(cell, fit.options) for cell in grid.cells for fit in fits.values())
         },
         view=_plan_view(entry, grid, f"{where}.plot"),
         titles={name: study.factor_label(name) for name in study.cell.model_fields}
