@@ -5,7 +5,7 @@ import pytest
 from scipy.special import ndtr
 
 from methodsim.reliability import Cell, population
-from methodsim.reliability.model import draw
+from methodsim.reliability.datasets import simulate
 
 MATRIX = ((1, 0.5, -0.2), (0.5, 1, 0.1), (-0.2, 0.1, 1))
 N = 1_000_000
@@ -13,7 +13,8 @@ N = 1_000_000
 
 def big(**levels):
     cell = Cell(N=N, **levels)
-    return cell, *draw(cell, np.random.default_rng(1))
+    made = simulate(cell, np.random.default_rng(1))
+    return cell, made.data["X"], made.data["y"], made.checks
 
 
 @pytest.mark.parametrize("rho", [0.6, 0.8, 1.0])
@@ -38,6 +39,7 @@ def test_correlated_predictors():
     [
         {"rho_X": 0.6, "r_betweenX": 0.4, "n_irrelevant": 2, "rho_Y": 0.8},
         {"rho_X": (0.5, 0.9, 1.0), "r_betweenX": MATRIX, "beta": (1, -0.5, 0), "R2_target": 0.2},
+        {"rho_X": (0.6, 0.8), "beta": (1, 0.3), "r_errors": 0.5, "items": 2, "loading_ratio": 0.5},
         *(
             {"rho_X": 0.7, "r_betweenX": 0.4, "nonlinear_share": 0.6, "nonlinear_form": form}
             for form in ("products", "steps", "piecewise")

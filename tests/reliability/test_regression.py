@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from methodsim import FitError, InputError
-from methodsim.reliability import ols, sem
+from methodsim import FitError, InputError, NotConverged
+from methodsim.reliability import logistic, ols, sem
 
 # Simulated for this project: three correlated predictors of reliability .6, .8 and .9.
 DATA = pd.read_csv(Path(__file__).with_name("simulated_sem.csv"))
@@ -19,6 +19,22 @@ def test_ols_matches_statsmodels():
     assert ours.bse == pytest.approx(theirs.bse[1:], rel=1e-10)
     assert ours.params + ours.critical * ours.bse == pytest.approx(theirs.conf_int()[1:, 1])
     assert ours.predict(X) == pytest.approx(theirs.fittedvalues)
+
+
+def test_logistic_regression_matches_statsmodels():
+    ours, theirs = logistic(X, Y > 0.3), sm.Logit(Y > 0.3, sm.add_constant(X)).fit(disp=0)
+    assert ours.params == pytest.approx(theirs.params[1:], rel=1e-7)
+    assert ours.bse == pytest.approx(theirs.bse[1:], rel=1e-7)
+    assert ours.predict(X) == pytest.approx(theirs.predict())
+
+
+def test_logistic_regression_has_no_estimate_under_separation():
+    with pytest.raises(NotConverged, match="separate"):
+        logistic(X, X[:, 0] > 0)
+    with pytest.raises(NotConverged, match="separate"):  # only some rows are separated
+        logistic(np.column_stack([X[:, 0], Y > 1.5]), Y > 0)
+    with pytest.raises(InputError, match="0 or 1"):
+        logistic(X, Y)
 
 
 def test_sem_matches_lavaan():

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 import xgboost
-from support import estimates, scores
+from support import condition_of, estimates, scores
 
-from methodsim.reliability import Cell, methods, population
+import methodsim
+from methodsim.reliability import Cell, population
+from methodsim.reliability.methods import learners
 from methodsim.reliability.study import score, simulate, study
 
 
@@ -60,13 +63,17 @@ def test_products_let_the_elastic_net_find_the_signal():
     "name", [*study.methods, "sklearn.svm.SVR", "sklearn.tree.ExtraTreeRegressor"]
 )
 def test_no_method_learns_from_the_test_rows(name):
-    cell = Cell(N=100, rho_X=0.9)
+    cell = Cell(N=100, rho_X=0.8, items=3, prevalence=0.4 if name == "logistic" else None)
     data = simulate(cell, np.random.default_rng(3)).data
-    changed = {"X": data["X"].copy(), "y": data["y"].copy()}
+    changed = {key: values.copy() for key, values in data.items()}
+    changed["items"][71:] *= 50
     changed["y"][70:] += 100
     changed["X"][71:] *= 50
     fit = study.method(name).fit
-    a, b = (fit(d, cell, np.random.default_rng(1)) for d in (data, changed))
+    options = {"xgboost_tuned": {"max_rounds": 5}, "sklearn.svm.SVR": {"search": {"C": [0.1, 9]}}}
+    a, b = (
+        fit(d, cell, np.random.default_rng(1), **options.get(name, {})) for d in (data, changed)
+    )
     assert a["y"].tolist() == data["y"][70:].tolist()
     assert a["y_hat"][0] == pytest.approx(b["y_hat"][0], rel=1e-12)
 
@@ -74,7 +81,7 @@ def test_no_method_learns_from_the_test_rows(name):
 def test_xgboost_is_the_library_s_own_training():
     cell = Cell(N=200)
     data = simulate(cell, np.random.default_rng(3)).data
-    ours = methods.xgboost(data, cell, np.random.default_rng(1), n_estimators=30)
+    ours = learners.xgboost(data, cell, np.random.default_rng(1), n_estimators=30)
     seed = int(np.random.default_rng(1).integers(2**31))
     settings = {"learning_rate": 0.05, "max_depth": 4, "subsample": 0.8, "colsample_bytree": 0.8}
     model = xgboost.XGBRegressor(n_estimators=30, random_state=seed, n_jobs=1, **settings)
@@ -88,3 +95,35 @@ def test_scores_follow_their_definitions():
     expected = {"R2": 1 - 1.5 / 7, "RMSE": 1.5**0.5, "R2_cor": np.corrcoef(y, y_hat)[0, 1] ** 2}
     assert found == pytest.approx(expected)
     assert score({"y": y, "y_hat": np.full(4, 0.1)}, None, Cell())["R2_cor"] == 0
+
+
+def test_controls_make_the_mean_of_ols_far_more_precise():
+    results = methodsim.run(
+        "reliability", design={"rho_X": 0.6}, methods=["ols"], replicates=200, cores=1
+    )
+    (row,) = results.perf_agg.itertuples()
+    assert row.R2_adjusted_se < row.R2_se / 4
+    assert abs(row.R2_adjusted - 0.294) < 4 * np.hypot(row.R2_adjusted_se, 0.0005)
+
+
+def test_a_null_predictor_is_tested_as_statsmodels_does():
+    cell = Cell(N=40, beta=(0.6, 0, 0), r_betweenX=0.5, rho_X=0.6)
+    data = simulate(cell, np.random.default_rng(1)).data
+    found = score(study.method("ols").fit(data, cell, None), None, cell)["false_positive"]
+    theirs = sm.OLS(data["y"][:28], sm.add_constant(data["X"][:28])).fit()
+    assert found.p == pytest.approx(theirs.pvalues[2])
+
+
+@pytest.mark.parametrize(
+    ("design", "method", "figure"),
+    [
+        ({}, "ols", None),
+        ({"beta": [1, 0]}, "ols", "false_positives"),
+        ({"prevalence": 0.3}, "logistic", "classification"),
+        ({}, {"method": "xgboost", "options": {"importance": 1}}, "importance"),
+        ({"beta": [1, 1]}, {"method": "xgboost", "options": {"importance": 1}}, None),
+    ],
+)
+def test_a_figure_is_drawn_where_it_has_something_to_show(design, method, figure):
+    drawn = condition_of("reliability", design=design, methods=[method]).plan.figures
+    assert {"false_positives", "classification", "importance"} & set(drawn) == {figure} - {None}

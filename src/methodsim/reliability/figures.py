@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from methodsim.core.study import Figure
 from methodsim.plotting import grids
-from methodsim.reliability.model import Cell, population
+from methodsim.reliability.cell import Cell
+from methodsim.reliability.model import false_positive_rate, population
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from methodsim.engine.results import Results
 
 MOST_SLOPES = 4
+REGRESSIONS = ("ols", "logistic", "sem", "sem_items", "calibration", "simex")
 
 
 def replicates(results: Results, metric: str, raincloud: bool = False) -> matplotlib.figure.Figure:
@@ -47,6 +50,27 @@ def slope_attenuation(results: Results) -> matplotlib.figure.Figure:
     return grids.curves(results, measures, note="A ratio of 1 is no attenuation.")
 
 
+def slope_coverage(results: Results) -> matplotlib.figure.Figure:
+    return grids.curves(results, [grids.estimates_of(results, "X1", "coverage", 0.95)])
+
+
+def false_positives(results: Results) -> matplotlib.figure.Figure:
+    exact = partial(false_positive_rate, alpha=results.plan.alpha[0])
+    measures = [
+        replace(grids.mean_of(results, name), theory=exact, theory_label="exact rate of OLS")
+        for name in results.metrics
+        if name == "false_positive"
+    ]
+    return grids.curves(results, measures)
+
+
+def has_ranking(cell: Cell, options: Mapping[str, Any]) -> bool:
+    """Whether importance is asked for, and some predictors truly matter more than others."""
+    if not options.get("importance"):
+        return False
+    return cell.n_irrelevant > 0 or len(set(np.abs(population(cell).slopes))) > 1
+
+
 def _limit(j: int, as_ratio: bool, cell: Cell) -> float:
     if j >= cell.n_predictors:
         return np.nan
@@ -57,6 +81,25 @@ def _limit(j: int, as_ratio: bool, cell: Cell) -> float:
 NAMES = {"R2": "Test R²", "RMSE": "Test RMSE", "R2_cor": "The squared correlation of y and ŷ"}
 FIGURES = [
     Figure(
+        "false_positives",
+        "How often a predictor with no effect is significant, beside the exact rate of OLS.",
+        false_positives,
+        methods=REGRESSIONS,
+        when=lambda cell, options: cell.null_predictor is not None,
+    ),
+    Figure(
+        "importance",
+        "The share of pairs of predictors that permutation importance ranks rightly.",
+        partial(grids.means, metrics=["importance_AUC", "importance_order"], note="Chance is 0.5."),
+        when=has_ranking,
+    ),
+    Figure(
+        "classification",
+        "Discrimination, accuracy and calibration of the predicted risks in the test rows.",
+        partial(grids.means, metrics=["AUC", "Brier", "calibration_slope"]),
+        when=lambda cell, options: cell.binary,
+    ),
+    Figure(
         "R2_vs_rhoX",
         "Mean test R², beside the ceiling that no method can beat.",
         partial(grids.means, metrics=["R2"]),
@@ -65,7 +108,15 @@ FIGURES = [
         "slope_attenuation",
         "How far each method's slopes fall short of the latent ones, beside the limit of OLS.",
         slope_attenuation,
-        methods=("ols", "sem"),
+        methods=REGRESSIONS,
+        when=lambda cell, options: cell.has_true_slopes,
+    ),
+    Figure(
+        "slope_coverage",
+        "How often each method's 95% interval covers the first latent slope.",
+        slope_coverage,
+        methods=("sem_items", "calibration", "simex"),
+        when=lambda cell, options: cell.has_true_slopes,
     ),
     Figure(
         "perf_grid",

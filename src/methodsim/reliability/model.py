@@ -1,251 +1,225 @@
-"""The population of a cell: how its data are drawn, and what is true of it in closed form.
+"""The population of a cell: what is true of it, in closed form or by quadrature.
 
-Latent predictors X* are standard normal with correlations Σ, and X = √ρ X* + √(1 − ρ) E. The
-signal has variance β′Σβ. A share s of that is a nonlinear term g, uncorrelated with every X*:
+Latent predictors X* have variance 1 and correlations Σ, and X = √ρ X* + √(1 − ρ) E. The signal has
+variance β′Σβ. A share s of that is a nonlinear term g, uncorrelated with every X*:
 
     Y = √(1 − s) X*β + √(s β′Σβ) g(X*) / sd(g) + ε
+
+For a binary outcome ε is standard logistic, and the outcome says whether Y passes a threshold.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field, model_validator
+import scipy
+from scipy.special import chdtri, expit, ndtr, stdtrit
 
-from methodsim.core.settings import Settings
+from methodsim import generate
+from methodsim.reliability import nonlinear
+from methodsim.reliability.cell import Cell, correlations
+from methodsim.reliability.measurement import GRID, WEIGHTS, instrument, per_predictor
 
-MAX_VALUES = 50_000_000  # in one dataset
-MAX_PREDICTORS = 2000
-MEAN_ABS = np.sqrt(2 / np.pi)  # of a standard normal
-
-Reliability = Annotated[float, Field(gt=0, le=1)]
-Correlation = Annotated[float, Field(gt=-1, lt=1)]
-Form = Literal["products", "steps", "piecewise"]
+LOGISTIC_VARIANCE = np.pi**2 / 3
+SIGNAL_VALUES = 2**23  # drawn to find the threshold of a signal that is not normal
 
 
-class Cell(Settings):
-    N: int = Field(
-        1000, ge=1, title="Sample size N", description="Rows, training and test together."
-    )
-    p: int = Field(
-        4,
-        ge=1,
-        le=MAX_PREDICTORS,
-        description="True predictors; the length of beta if that is given.",
-    )
-    r_betweenX: Correlation | tuple[tuple[float, ...], ...] = Field(
-        0.0, description="The true predictors' latent correlation: one value, or a whole matrix."
-    )
-    beta: tuple[float, ...] = Field(
-        (0.6, 0.5, 0.4, 0.3),
-        min_length=1,
-        description="Their slopes; given only p, these fall evenly from .6 to .3.",
-    )
-    R2_target: float = Field(
-        0.5, gt=0, lt=1, description="The share of the latent outcome's variance that they explain."
-    )
-    rho_X: Reliability | tuple[Reliability, ...] = Field(
-        1.0,
-        title="Reliability of the predictors, ρ",
-        description="The predictors' reliability: one value, or a list with one for each.",
-    )
-    test_share: float = Field(
-        0.3, gt=0, lt=1, description="The share of rows held out for testing."
-    )
-    rho_Y: Reliability = Field(1.0, description="The outcome's reliability.")
-    n_irrelevant: int = Field(
-        0, ge=0, le=MAX_PREDICTORS, description="Further predictors, independent of everything."
-    )
-    nonlinear_share: float = Field(
-        0.0, ge=0, le=1, description="The share of the signal that no linear model can capture."
-    )
-    nonlinear_form: Form = Field(
-        "products", description="Its form: products of neighbours, steps at 0, or kinks at 0."
-    )
+class Projection(NamedTuple):
+    """The best linear predictions from the p true predictors as observed. NaN if not known."""
 
-    @property
-    def n_predictors(self) -> int:
-        return self.p + self.n_irrelevant
+    weights: np.ndarray  # X @ weights predicts X*
+    uncertainty: np.ndarray  # the covariances of X* about that
+    slopes: np.ndarray  # X @ slopes predicts Y
+    linear: float  # the variance of that prediction
+    nonlinear: float  # the variance that E[Y | X] adds to it, if all is normal
+    unique: np.ndarray  # each column's variance, given the others
 
-    @property
-    def n_train(self) -> int:
-        return self.N - round(self.N * self.test_share)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _p_and_beta_imply_each_other(cls, raw: Any) -> Any:
-        p, beta, matrix = raw.get("p"), raw.get("beta"), raw.get("r_betweenX")
-        if p is None:
-            p = next((len(v) for v in (beta, matrix) if isinstance(v, list | tuple) and v), 4)
-        if beta is None and isinstance(p, int | float) and 1 <= p <= MAX_PREDICTORS:
-            raw = {"beta": np.linspace(0.6, 0.3, int(p)).round(12).tolist(), **raw}
-        return {"p": p, **raw}
+class Risk(NamedTuple):
+    """How well the true risk, P(Y = 1 | what is observed), predicts a binary outcome."""
 
-    @model_validator(mode="after")
-    def _is_possible(self) -> Self:
-        p, k = self.p, self.n_predictors
-        if len(self.beta) != p:
-            raise ValueError(f"beta {list(self.beta)} has {len(self.beta)} slopes, but p is {p}.")
-        if not any(self.beta):
-            raise ValueError(f"beta {list(self.beta)} is all 0, so R2_target cannot be reached.")
-        if isinstance(self.rho_X, tuple) and len(self.rho_X) not in (p, k):
-            raise ValueError(
-                f"rho_X {list(self.rho_X)} has {len(self.rho_X)} values, but p is {p}."
-            )
-        if min(self.n_train, self.N - self.n_train) < 3:
-            raise ValueError(
-                f"N {self.N} with test_share {self.test_share} leaves {self.n_train} training and "
-                f"{self.N - self.n_train} test rows; each needs at least 3."
-            )
-        if self.N * k > MAX_VALUES:
-            raise ValueError(
-                f"N {self.N:,} × {k} predictors passes the limit of {MAX_VALUES:,} values."
-            )
-        if self.nonlinear_share and self.nonlinear_form == "products" and p < 2:
-            raise ValueError("nonlinear_form 'products' needs p of at least 2.")
-        _correlations(self.r_betweenX, p)
-        return self
+    auc: float
+    brier: float
+    index_by_outcome: float  # the mean of Y times the best linear prediction of the signal
 
 
 @dataclass(frozen=True)
 class Population:
-    """Arrays run over all predictors, the irrelevant ones last."""
+    """Arrays run over all predictors, the irrelevant ones last. What is not known is NaN.
+
+    Attributes:
+        reliability: That of the training rows.
+        slopes: Of the best linear predictor of Y from X*; log odds ratios for a binary outcome.
+        observed_slopes: Of that from X, to which OLS converges.
+        outcome_variance: As observed.
+        linear_ceiling: The R² of the best linear predictor from X, in the test rows.
+        ceiling: The R² of E[Y | all that is observed] there, which no method can beat.
+        intercept: The log odds of a binary outcome where the signal is 0.
+        risk: The best AUC and Brier score of a binary outcome, or None.
+    """
 
     root: np.ndarray  # Cholesky factor of the true predictors' Σ
+    error_root: np.ndarray  # and that of their errors' correlations
     reliability: np.ndarray
-    slopes: np.ndarray  # of the best linear predictor of Y from X*
-    observed_slopes: np.ndarray  # of that from X, to which OLS converges
+    slopes: np.ndarray
+    observed_slopes: np.ndarray
     nonlinear_weight: float
     residual_sd: float
     outcome_error_sd: float
-    outcome_variance: float  # as observed
-    linear_ceiling: float  # the R² of the best linear predictor from X
-    ceiling: float  # the R² of E[Y | X], which no method can beat
+    outcome_variance: float
+    linear_ceiling: float
+    ceiling: float
+    trained: Projection  # in the training rows
+    best: Projection  # in the test rows
+    intercept: float = 0.0
+    risk: Risk | None = None
 
     @property
     def rmse_floor(self) -> float:
+        """The RMSE that goes with `ceiling`."""
         return float(np.sqrt(self.outcome_variance * (1 - self.ceiling)))
 
 
 @lru_cache(maxsize=64)
 def population(cell: Cell) -> Population:
+    """What is true of a cell, such as its slopes and the ceiling of its R²."""
     p, beta, share = cell.p, np.array(cell.beta), cell.nonlinear_share
-    sigma = _correlations(cell.r_betweenX, p)
-    reliability = per_predictor(cell.rho_X, cell.n_predictors)
+    sigma, error_correlations = correlations(cell.r_betweenX, p), correlations(cell.r_errors, p)
+    if cell.binary:
+        odds = cell.R2_target / (1 - cell.R2_target)
+        beta = beta * np.sqrt(LOGISTIC_VARIANCE * odds / (beta @ sigma @ beta))
     signal = beta @ sigma @ beta
     latent_variance = signal / cell.R2_target
     variance = latent_variance / cell.rho_Y
     slopes = np.sqrt(1 - share) * beta
-
-    loading = np.sqrt(reliability[:p])
-    cross = loading[:, None] * sigma  # Cov(X, X*)
-    weights = np.linalg.solve(cross * loading + np.diag(1 - reliability[:p]), cross)
-    recovered = cross.T @ weights  # Cov(E[X* | X])
-    linear = slopes @ recovered @ slopes
-    weight = nonlinear = 0.0
+    weight = 0.0
     if share:
-        weight = np.sqrt(share * signal / _nonlinear_covariance(cell.nonlinear_form, sigma))
-        nonlinear = weight**2 * _nonlinear_covariance(cell.nonlinear_form, recovered)
+        weight = np.sqrt(share * signal / nonlinear.covariance(cell.nonlinear_form, sigma))
+
+    def project(loadings: np.ndarray, errors: np.ndarray) -> Projection:
+        cross = loadings[:, None] * sigma  # Cov(X, X*)
+        inverse = np.linalg.inv(cross * loadings + errors)
+        # Categories, and correlated errors that grow, leave the covariances without a closed form.
+        if cell.categories or (cell.r_errors and cell.error_growth != 1):
+            inverse *= np.nan
+        weights = inverse @ cross
+        recovered = cross.T @ weights  # Cov(E[X* | X])
+        bent = weight**2 * nonlinear.covariance(cell.nonlinear_form, recovered) if share else 0.0
+        linear = float(slopes @ recovered @ slopes)
+        unique = 1 / inverse.diagonal()
+        return Projection(weights, sigma - recovered, weights @ slopes, linear, bent, unique)
+
+    items = instrument(cell)
+    loadings, test_sd = items.loadings[:, :p], items.test_error_sd[:, :p]
+
+    def from_means(error_sd: np.ndarray) -> Projection:
+        errors = error_sd[:, :p] / (cell.items * items.sd[:p])
+        return project(loadings.mean(axis=0) / items.sd[:p], errors.T @ errors * error_correlations)
+
+    trained = from_means(items.error_sd)
+    best = ideal = trained if cell.rho_X_test is None else from_means(items.test_error_sd)
+    if cell.loading_ratio < 1:  # then weighting the items beats their mean
+        precision = (loadings / test_sd).T @ (loadings / test_sd)
+        ideal = project(np.ones(p), np.linalg.inv(precision * np.linalg.inv(error_correlations)))
+    is_best = cell.has_normal_predictors or not test_sd.any()
     padding = (0, cell.n_irrelevant)
-    return Population(
+    found = Population(
         root=np.linalg.cholesky(sigma),
-        reliability=reliability,
+        error_root=np.linalg.cholesky(error_correlations),
+        reliability=per_predictor(cell.rho_X, cell.n_predictors),
         slopes=np.pad(slopes, padding),
-        observed_slopes=np.pad(weights @ slopes, padding),
+        observed_slopes=np.pad(trained.slopes, padding),
         nonlinear_weight=float(weight),
         residual_sd=float(np.sqrt(latent_variance - signal)),
         outcome_error_sd=float(np.sqrt(variance - latent_variance)),
         outcome_variance=float(variance),
-        linear_ceiling=float(linear / variance),
-        ceiling=float((linear + nonlinear) / variance),
+        linear_ceiling=float(best.linear / variance),
+        ceiling=float((ideal.linear + ideal.nonlinear) / variance) if is_best else np.nan,
+        trained=trained,
+        best=best,
     )
+    if cell.prevalence is None:
+        return found
+    return _as_binary(cell, cell.prevalence, found, signal, ideal.linear if is_best else np.nan)
 
 
-def per_predictor(reliability: float | tuple[float, ...], k: int) -> np.ndarray:
-    """Predictors past the end of a list, the irrelevant ones, take its mean."""
-    if not isinstance(reliability, tuple):
-        return np.full(k, reliability)
-    return np.append(reliability, np.full(k - len(reliability), np.mean(reliability)))
-
-
-def draw(cell: Cell, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, dict[str, float]]:
-    """Observed predictors (N × k), the observed outcome, and the sample's empirical checks."""
-    truth, p = population(cell), cell.p
-    # A row per variable while it is built: sums over a variable then run along memory.
-    latent = rng.standard_normal((cell.n_predictors, cell.N))
-    if cell.r_betweenX:
-        latent[:p] = truth.root @ latent[:p]
+def draw_signal(
+    cell: Cell, truth: Population, rng: np.random.Generator, k: int, n: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The first k latent predictors, and the signal, for n rows."""
+    p = cell.p
+    # A row per variable: sums over a variable then run along memory.
+    if cell.skew:
+        true = generate.nonnormal(rng, n, correlations(cell.r_betweenX, p), cell.skew)
+        others = generate.nonnormal(rng, n * (k - p), skew=cell.skew) if k > p else np.empty(0)
+        latent = np.vstack([true.T, others.reshape(k - p, n)])
+    else:
+        latent = rng.standard_normal((k, n))
+        if cell.r_betweenX:
+            latent[:p] = truth.root @ latent[:p]
     signal = truth.slopes[:p] @ latent[:p]
     if cell.nonlinear_share:
-        signal += truth.nonlinear_weight * _nonlinear(cell.nonlinear_form, latent[:p])
-    y = signal + truth.residual_sd * rng.standard_normal(cell.N)
-    checks = {"empirical_rho_X": 1.0, "empirical_R2": squared_correlation(signal, y)}
-    X = latent
-    if cell.rho_X != 1:
-        X = rng.standard_normal(latent.shape)
-        X *= np.sqrt(1 - truth.reliability)[:, None]
-        X += np.sqrt(truth.reliability)[:, None] * latent
-        checks["empirical_rho_X"] = sum(map(squared_correlation, X[:p], latent[:p])) / p
-    if cell.rho_Y < 1:
-        y += truth.outcome_error_sd * rng.standard_normal(cell.N)
-    return X.T, y, checks
+        signal += truth.nonlinear_weight * nonlinear.term(cell.nonlinear_form, latent[:p])
+    return latent, signal
 
 
-def squared_correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """0 if either is constant: such a prediction explains nothing."""
-    n = len(a)
-    a, b = a - a[0], b - b[0]  # exactly 0 for a constant
-    sum_a, sum_b = float(a.sum()), float(b.sum())
-    spread = (float(a @ a) - sum_a**2 / n) * (float(b @ b) - sum_b**2 / n)
-    return (float(a @ b) - sum_a * sum_b / n) ** 2 / spread if spread > 0 else 0.0
+def false_positive_rate(cell: Cell, alpha: float = 0.05) -> float:
+    """How often the t test of OLS finds an effect of the first predictor whose `beta` is 0.
 
+    Args:
+        cell: The levels of the factors.
+        alpha: The level of the two-sided test.
 
-@lru_cache(maxsize=64)
-def _correlations(r: float | tuple[tuple[float, ...], ...], p: int) -> np.ndarray:
-    if not isinstance(r, tuple):
-        if 1 + (p - 1) * r < 1e-8:
-            raise ValueError(
-                f"r_betweenX {r} is impossible for {p} predictors; "
-                f"it must be above {-1 / (p - 1):.3g}."
-            )
-        return np.where(np.eye(p), 1.0, r)
-    shown = f"r_betweenX {[list(row) for row in r]!s:.80}"
-    if len(r) != p or any(len(row) != p for row in r):
-        raise ValueError(f"{shown} should be {p} × {p}, as p is {p}.")
-    sigma = np.array(r)
-    if not np.array_equal(sigma, sigma.T) or (np.diag(sigma) != 1).any():
-        raise ValueError(f"{shown} should be symmetric, with 1 on its diagonal.")
-    if np.linalg.eigvalsh(sigma)[0] < 1e-8:
-        raise ValueError(f"{shown} is impossible: it is not positive definite.")
-    return sigma
-
-
-def _neighbours(p: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each predictor with the next, in a ring: 1×2, 2×3, 3×4 and 4×1."""
-    return np.arange(p), (np.arange(p) + 1) % p
-
-
-def _nonlinear(form: Form, latent: np.ndarray) -> np.ndarray:
-    """g(X*), up to a constant. A step's own linear trend is taken out of it."""
-    if form == "products":
-        first, second = _neighbours(len(latent))
-        return (latent[first] * latent[second]).sum(axis=0)
-    if form == "steps":
-        return (np.sign(latent) - MEAN_ABS * latent).sum(axis=0)
-    return (np.abs(latent) - MEAN_ABS).sum(axis=0)
-
-
-def _nonlinear_covariance(form: Form, c: np.ndarray) -> float:
-    """Cov(g(U), g(V)) for U and V like X*, with Cov(U, V) = c.
-
-    With c = Σ that is Var g. With c = Cov(E[X* | X]), U and V are two draws of X* given the same
-    X, and it is Var E[g | X].
+    Returns:
+        The exact rate on the training rows; NaN without such a predictor, or unless the
+        predictors and the outcome are jointly normal.
     """
-    if form == "products":  # Isserlis' theorem
-        i, j = _neighbours(len(c))
-        return float((c[np.ix_(i, i)] * c[np.ix_(j, j)] + c[np.ix_(i, j)] * c[np.ix_(j, i)]).sum())
-    c = np.clip(c, -1, 1)
-    if form == "steps":
-        return float(2 / np.pi * (np.arcsin(c) - c).sum())
-    return float(2 / np.pi * (np.sqrt(1 - c**2) + c * np.arcsin(c) - 1).sum())
+    j, truth = cell.null_predictor, population(cell)
+    df, limit = cell.n_train - cell.n_predictors - 1, truth.trained
+    if j is None or not cell.is_normal or df < 1:
+        return np.nan
+    effect = limit.slopes[j] * np.sqrt(limit.unique[j] / (truth.outcome_variance - limit.linear))
+    # The statistic is (Z + effect × √χ²(df + 1)) / √(χ²(df) / df), with independent parts.
+    tails, weights = ndtr(GRID[::20]), WEIGHTS[::20] / WEIGHTS[::20].sum()
+    shift = effect * np.sqrt(chdtri(df + 1, tails))[:, None]
+    bound = stdtrit(df, 1 - alpha / 2) * np.sqrt(chdtri(df, tails) / df)
+    return float(weights @ (ndtr(shift - bound) + ndtr(-shift - bound)) @ weights)
+
+
+def _as_binary(
+    cell: Cell, prevalence: float, truth: Population, signal: float, explained: float
+) -> Population:
+    """`signal` is the signal's variance, and `explained` the part that can be predicted."""
+    is_normal = not cell.skew and not cell.nonlinear_share
+    values, weights = np.sqrt(signal) * GRID, WEIGHTS
+    if not is_normal:
+        n = SIGNAL_VALUES // max(cell.p, 8)
+        values = draw_signal(cell, truth, np.random.default_rng(0), cell.p, n)[1]
+        weights = np.full(n, 1 / n)
+    reach = np.abs(values).max() + 10
+    intercept = scipy.optimize.brentq(
+        lambda x: weights @ expit(values + x) - prevalence, -reach, reach
+    )
+    variance, risk = prevalence * (1 - prevalence), None
+    if is_normal and not np.isnan(explained):
+        index, unknown = np.sqrt(explained) * GRID, np.sqrt(max(signal - explained, 0)) * GRID[::10]
+        risks = expit(intercept + index[:, None] + unknown) @ WEIGHTS[::10] / WEIGHTS[::10].sum()
+        cases, others = WEIGHTS * risks, WEIGHTS * (1 - risks)
+        risk = Risk(
+            auc=float(cases @ (others.cumsum() - others / 2) / variance),
+            brier=float(cases @ (1 - risks)),
+            index_by_outcome=truth.best.linear
+            / signal
+            * (weights * values)
+            @ expit(values + intercept),
+        )
+    return replace(
+        truth,
+        observed_slopes=truth.slopes * np.nan,
+        outcome_variance=variance,
+        linear_ceiling=np.nan,
+        ceiling=1 - risk.brier / variance if risk else np.nan,
+        intercept=intercept,
+        risk=risk,
+    )

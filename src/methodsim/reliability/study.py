@@ -1,43 +1,35 @@
 """The reliability study."""
 
-import math
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from methodsim.core.scores import Estimate
-from methodsim.core.study import Dataset, Method, Metric, Study
-from methodsim.reliability import figures, methods
-from methodsim.reliability.model import Cell, draw, population, squared_correlation
-
-
-def simulate(cell: Cell, rng: np.random.Generator) -> Dataset:
-    X, y, checks = draw(cell, rng)
-    return Dataset({"X": X, "y": y}, checks=checks)
-
-
-def score(output: dict[str, np.ndarray], truth: None, cell: Cell) -> dict[str, Any]:
-    y, y_hat = output["y"], output["y_hat"]
-    errors, centred = y - y_hat, y - y.sum() / len(y)
-    mse = float(errors @ errors) / len(y)
-    scores: dict[str, Any] = {
-        "R2": 1 - mse * (len(y) - 1) / float(centred @ centred),
-        "RMSE": math.sqrt(mse),
-        "R2_cor": squared_correlation(y, y_hat),
-    }
-    if "slopes" in output:
-        slopes = output["slopes"]
-        se, margin = (output[key] if key in output else slopes * np.nan for key in ("se", "margin"))
-        columns = population(cell).slopes, slopes, se, slopes - margin, slopes + margin
-        for j, row in enumerate(zip(*(column.tolist() for column in columns), strict=True), 1):
-            scores[f"X{j}"] = Estimate(*row)
-    return scores
+from methodsim.core.study import Method, Metric, Study
+from methodsim.reliability import figures
+from methodsim.reliability.cell import Cell
+from methodsim.reliability.datasets import simulate
+from methodsim.reliability.methods import learners, linear
+from methodsim.reliability.methods.estimators import by_import_path
+from methodsim.reliability.methods.outputs import check_folds
+from methodsim.reliability.model import population
+from methodsim.reliability.scores import score
 
 
 def as_table(data: dict[str, np.ndarray], cell: Cell) -> pd.DataFrame:
     table = pd.DataFrame(data["X"], columns=[f"X{j + 1}" for j in range(cell.n_predictors)])
+    if "items" in data:
+        names = [f"{name}_{i + 1}" for name in table for i in range(cell.items)]
+        table = table.join(pd.DataFrame(data["items"].reshape(cell.N, -1), columns=names))
     return table.assign(y=data["y"], set=np.where(table.index < cell.n_train, "train", "test"))
+
+
+def best_auc(cell: Cell) -> float:
+    risk = population(cell).risk
+    return risk.auc if risk else np.nan
+
+
+def best_brier(cell: Cell) -> float:
+    risk = population(cell).risk
+    return risk.brier if risk else np.nan
 
 
 study = Study(
@@ -52,16 +44,27 @@ study = Study(
     x="rho_X",
     simulate=simulate,
     methods={
-        "ols": Method(methods.ols, check=methods.check_rows),
-        "sem": Method(methods.sem, check=methods.check_rows),
-        "xgboost": methods.xgboost,
-        "elastic_net": Method(methods.elastic_net, check=methods.check_folds),
-        "random_forest": methods.random_forest,
+        "ols": Method(linear.ols, check=linear.check_continuous),
+        "logistic": Method(linear.logistic, check=linear.check_binary),
+        "sem": Method(linear.sem, check=linear.check_sem),
+        "sem_items": Method(linear.sem_items, check=linear.check_items),
+        "calibration": Method(linear.calibration, check=linear.check_rows),
+        "simex": Method(linear.simex, check=linear.check_rows),
+        "xgboost": learners.xgboost,
+        "xgboost_tuned": Method(learners.xgboost_tuned, check=check_folds),
+        "elastic_net": Method(learners.elastic_net, check=check_folds),
+        "random_forest": Method(learners.random_forest, check=learners.check_forest),
     },
     default_methods=["ols", "sem", "xgboost"],
-    find_method=methods.by_import_path,
+    find_method=by_import_path,
     score=score,
     metrics={
+        "false_positive": Metric("False-positive rate", null_is_true=lambda cell: True),
+        "importance_AUC": Metric("True predictors ranked above null ones"),
+        "importance_order": Metric("True predictors ranked in their order"),
+        "AUC": Metric("Test AUC", best_auc, "ceiling"),
+        "Brier": Metric("Test Brier score", best_brier, "floor"),
+        "calibration_slope": Metric("Calibration slope", lambda cell: 1.0, "target"),
         "R2": Metric("Test R²", lambda cell: population(cell).ceiling, "ceiling"),
         "RMSE": Metric("Test RMSE", lambda cell: population(cell).rmse_floor, "floor"),
         "R2_cor": Metric("Squared correlation", lambda cell: population(cell).ceiling, "ceiling"),
