@@ -1,8 +1,10 @@
 """Whole reliability studies beside SimDesign, and the pipeline's own overhead."""
 
+import json
 import os
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,8 @@ import numpy as np
 import pandas as pd
 from ruamel.yaml import YAML
 
-from benchmarks.harness import ROOT, Row, timed, timed_run
+from benchmarks import reliability_learners
+from benchmarks.harness import CORES, ROOT, Row, timed, timed_run
 
 DEFAULT = {"N": [1000], "rho_X": [0.6, 0.8, 1.0], "R2_target": [0.5]}
 WIDE = {
@@ -19,18 +22,56 @@ WIDE = {
     "rho_X": [round(0.55 + 0.05 * step, 2) for step in range(10)],
     "R2_target": [0.1, 0.3, 0.5, 0.7, 0.9],
 }
+EVERY_SIZE = {
+    "N": [143, 429, 1429],
+    "n_irrelevant": [10, 50],
+    "rho_X": [0.6, 1.0],
+    **reliability_learners.SIGNAL,
+}
+WITH_PRODUCTS = {"method": "elastic_net", "label": "products", "options": {"products": True}}
+LEARNERS = ["elastic_net", WITH_PRODUCTS, "random_forest", "xgboost"]
+TARGET_MCSE = 0.002
+FROM_PYTHON = f"""
+import json, methodsim
+settings = json.load(open("config.yaml"))["studies"]["reliability"]
+methodsim.run("reliability", cores={CORES}, **settings).perf_agg.to_csv("perf_agg.csv")
+"""
 
 
-def config(replicates: int, methods: list[str], design: dict[str, Any]) -> dict[str, Any]:
-    study = {"replicates": replicates, "methods": methods, "design": design}
+def config(
+    replicates: int | str, methods: list[Any], design: dict[str, Any], **more: Any
+) -> dict[str, Any]:
+    study = {"replicates": replicates, "methods": methods, "design": design, **more}
     return {"studies": {"reliability": study}}
 
 
 def study(folder: Path, settings: dict[str, Any]) -> tuple[float, Any]:
-    """The answer is each method's RMSE over all cells, with its Monte Carlo SE."""
-    seconds = timed_run(folder, settings)
-    cells = pd.read_csv(folder / "results/reliability/perf_agg.csv").groupby("method")
-    return seconds, [[g.RMSE.mean(), np.linalg.norm(g.RMSE_se) / len(g)] for _, g in cells]
+    return timed_run(folder, settings), mean_rmse(folder / "results/reliability/perf_agg.csv")
+
+
+def mean_rmse(file: Path) -> list[list[float]]:
+    """Each method's RMSE over all cells, with its Monte Carlo SE, in the order of their names."""
+    cells = pd.read_csv(file).groupby("method")
+    return [[g.RMSE.mean(), np.linalg.norm(g.RMSE_se) / len(g)] for _, g in cells]
+
+
+def to_precision(folder: Path, settings: dict[str, Any]) -> tuple[float, Any]:
+    """The peer is told how many replicates each cell's plain means need for the same precision."""
+    found = study(folder, settings)
+    cells = pd.read_csv(folder / "results/reliability/perf_agg.csv")
+    target = settings["studies"]["reliability"]["target_mcse"]["R2"]
+    assert (cells.R2_adjusted_se <= target).all()
+    needed = np.ceil(cells.n * (cells.R2_se / target) ** 2).groupby(cells.rho_X).max()
+    (folder / "replicates.json").write_text(json.dumps(needed.tolist()))
+    return found
+
+
+def from_python(folder: Path, settings: dict[str, Any]) -> tuple[float, Any]:
+    """In a process of its own, so that the imports count, as they do for the peer."""
+    (folder / "config.yaml").write_text(json.dumps(settings))
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-c", FROM_PYTHON], cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - began, mean_rmse(folder / "perf_agg.csv")
 
 
 def within_monte_carlo_error(ours: Any, theirs: Any) -> bool:
@@ -59,13 +100,16 @@ def per_job(folder: Path) -> tuple[float, Any]:
     return timed_run(folder, config(2, ["ols"], design)) / (500 * 3), None
 
 
-def row(case: str, work: str, target: float, settings: dict[str, Any], **limits: float) -> Row:
-    boosted = "xgboost" in settings["studies"]["reliability"]["methods"]
+def row(
+    case: str, work: str, target: float, settings: dict[str, Any], run: Any = study, **limits: float
+) -> Row:
+    methods = settings["studies"]["reliability"]["methods"]
+    peers = {"xgboost": "xgboost", "elastic_net": "glmnet", "random_forest": "ranger"}
     return Row(
         case,
         f"reliability study, {work}",
-        partial(study, settings=settings),
-        ("SimDesign", "xgboost") if boosted else ("SimDesign",),
+        partial(run, settings=settings),
+        ("SimDesign", *(package for method, package in peers.items() if method in methods)),
         target,
         within_monte_carlo_error,
         **limits,
@@ -74,11 +118,29 @@ def row(case: str, work: str, target: float, settings: dict[str, Any], **limits:
 
 BOTH = ["ols", "xgboost"]
 ROWS = [
-    row("ols_10000", "OLS, 3 × 10,000", 2, config(10_000, ["ols"], DEFAULT)),
+    row("ols_10000", "OLS, 3 × 10,000", 3.5, config(10_000, ["ols"], DEFAULT)),
     row("ols_50000", "OLS, 3 × 50,000", 3, config(50_000, ["ols"], DEFAULT), most_megabytes=1000),
     row("ols_200_cells", "OLS, 200 cells × 100", 2, config(100, ["ols"], WIDE)),
     row("xgboost_500", "OLS and XGBoost, 3 × 500", 1.25, config(500, BOTH, DEFAULT)),
-    row("xgboost_50", "OLS and XGBoost, 3 × 50", 0.6, config(50, BOTH, DEFAULT)),
+    row("xgboost_50", "OLS and XGBoost, 3 × 50", 0.9, config(50, BOTH, DEFAULT)),
+    row(
+        "xgboost_50_python",
+        "the same by `methodsim.run`",
+        1.2,
+        config(50, BOTH, DEFAULT),
+        from_python,
+    ),
+    row(
+        "precision",
+        "OLS and XGBoost, 3 cells, each mean R² to a Monte Carlo SE of .002",
+        3,
+        config("auto", BOTH, DEFAULT, target_mcse={"R2": TARGET_MCSE}),
+        to_precision,
+    ),
+    row(
+        "wide", "four learners, 12 cells of every size × 10", 1.5, config(10, LEARNERS, EVERY_SIZE)
+    ),
+    *reliability_learners.ROWS,
     Row(
         "first_run",
         "the default config's five studies, nothing compiled",

@@ -1,11 +1,17 @@
 # The reliability study as a SimDesign user would write it, on two cores, without figures.
 began <- Sys.time()
 source("benchmarks/r/timing.R")
+source("benchmarks/r/reliability_learners.R")
+if (case %in% names(single_fits)) {
+  single_fits[[case]]()
+  quit()
+}
 suppressMessages(library(SimDesign))
 study <- jsonlite::fromJSON(file.path(folder, "config.yaml"))$studies$reliability
 setwd(folder)
+if (file.exists("replicates.json")) study$replicates <- jsonlite::fromJSON("replicates.json")
 
-design <- do.call(createDesign, study$design)
+design <- do.call(createDesign, study$design[names(study$design) != "beta"])
 
 generate <- function(condition, fixed_objects) {
   beta <- c(.6, .5, .4, .3)
@@ -26,12 +32,16 @@ analyse <- function(condition, dat, fixed_objects) {
   }
   out <- c(ols = scores(predict(lm(y ~ ., train), test)))
   if ("xgboost" %in% fixed_objects) {
-    settings <- list(eta = .05, max_depth = 4, subsample = .8, colsample_bytree = .8, nthread = 1)
-    matrix <- xgboost::xgb.DMatrix(as.matrix(train[1:4]), label = train$y, nthread = 1)
-    model <- xgboost::xgb.train(settings, matrix, nrounds = 300, verbose = 0)
-    out <- c(out, xgboost = scores(predict(model, as.matrix(test[1:4]))))
+    predicted <- boosting(as.matrix(train[1:4]), train$y, as.matrix(test[1:4]))
+    out <- c(out, xgboost = scores(predicted))
   }
   out
+}
+
+if (case == "wide") {
+  generate <- generate_wide
+  analyse <- analyse_wide
+  study$methods <- c("elastic_net", "products", "random_forest", "xgboost")
 }
 
 summarise <- function(condition, results, fixed_objects) colMeans(results)
