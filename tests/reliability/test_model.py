@@ -39,7 +39,7 @@ def test_correlated_predictors():
     [
         {"rho_X": 0.6, "r_betweenX": 0.4, "n_irrelevant": 2, "rho_Y": 0.8},
         {"rho_X": (0.5, 0.9, 1.0), "r_betweenX": MATRIX, "beta": (1, -0.5, 0), "R2_target": 0.2},
-        {"rho_X": (0.6, 0.8), "beta": (1, 0.3), "r_errors": 0.5, "items": 2, "loading_ratio": 0.5},
+        {"rho_X": (0.5, 0.7), "beta": (1, 0.3), "r_errors": 0.5, "items": 2, "loading_ratio": 0.5},
         *(
             {"rho_X": 0.7, "r_betweenX": 0.4, "nonlinear_share": 0.6, "nonlinear_form": form}
             for form in ("products", "steps", "piecewise")
