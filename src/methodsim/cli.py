@@ -44,9 +44,14 @@ def _parser() -> argparse.ArgumentParser:
     for name, action, about in (
         ("status", _status, "show what is done, what remains and why, and the results so far"),
         ("accept", _accept, "declare the present edits and upgrades harmless, and keep the fits"),
+        ("archive", _archive, "pack the results with the config, code and inputs behind them"),
     ):
         command = commands.add_parser(name, help=about, description=about)
-        command.add_argument("names", nargs="*", metavar="STUDY", help="default: every study")
+        if name == "archive":
+            command.add_argument("file", type=Path, metavar="FILE.zip")
+            command.set_defaults(names=[])
+        else:
+            command.add_argument("names", nargs="*", metavar="STUDY", help="default: every study")
         command.add_argument(
             "--configfile",
             nargs="+",
@@ -153,6 +158,17 @@ def _accept(arguments: argparse.Namespace) -> None:
         if refused:
             lines.append(f"{name}: other numbers cannot be accepted: {', '.join(sorted(refused))}.")
     print("\n".join(lines) or "Nothing to accept: no finished fit would be redone.")
+
+
+def _archive(arguments: argparse.Namespace) -> None:
+    from methodsim.engine.archiving import archive
+
+    if arguments.file.suffix.lower() != ".zip":
+        raise InputError(f"the archive's name must end in .zip, unlike {arguments.file}.")
+    target = arguments.file.absolute()
+    packed = archive(_planned(arguments)[0], target)
+    print("\n".join(f"{size:>14,}  {name}" for name, size in packed))
+    print(f"Wrote {arguments.file}: {len(packed)} files, {target.stat().st_size / 1e6:.1f} MB.")
 
 
 def _replay(arguments: argparse.Namespace) -> None:

@@ -44,7 +44,7 @@ def reference() -> str:
             lines += _table(method.options, "option")
     lines += [
         "## Every analysis\n",
-        "`kind` defaults to the analysis's name.\n",
+        "`kind` defaults to the analysis's name. `style` is as in a study.\n",
         *_table(FileOptions),
     ]
     for kind in registry.analysis_kinds():

@@ -46,7 +46,7 @@ def test_the_headline_names_alpha_level_and_null_and_counts_what_is_missing(swep
 def test_convergence_comes_first(parts):
     names = list(parts)
     assert names.index("Convergence") < names.index("Results") < names.index("convergence")
-    assert next(name for name in names if isinstance(parts[name], Plot)) == "convergence"
+    assert names.index("convergence") < names.index("type1_error")
     columns = list(parts["Results"].frame)
     assert columns.index("convergence_rate") < columns.index("reject") < columns.index("reject_n")
     assert columns.index("reject_adjusted") < columns.index("reject_at_0.01")
@@ -69,7 +69,7 @@ def test_figures_use_the_intervals_own_level_and_say_what_they_rest_on(swept, pa
     figure = swept.plot("perf_grid")
     coverage = next(axes for axes in figure.axes if axes.get_ylabel().startswith("Coverage"))
     assert [line.get_ydata()[0] for line in coverage.lines if line.get_ls() == "--"] == [0.9]
-    assert "90% intervals. " in figure.get_supxlabel()
+    assert "Coverage is that of 90% intervals." in flat(figure.get_supxlabel())
     assert "60 replicates in each cell. Hollow points rest on" in flat(figure.get_supxlabel())
 
 

@@ -83,6 +83,11 @@ study = Study(
         "count its links to the smallest and the largest planted block, less the true number: a "
         "rule that favours large blocks falls below 0 on the first, or rises above 0 on the second."
     ),
+    references=[
+        "Breiger, R. L., Boorman, S. A., and Arabie, P. (1975). An algorithm for clustering "
+        "relational data with applications to social network analysis and comparison with "
+        "multidimensional scaling. Journal of Mathematical Psychology, 12, 328–383."
+    ],
     factors=Cell,
     x="imbalance",
     simulate=simulate,

@@ -126,6 +126,7 @@ class Study:
             one method in one cell, as a data frame, and returns a number.
         title: The report's heading.
         aim: The report's first paragraph.
+        references: Works to cite, in full, which methods.md lists.
         metrics: How to show each score, and in which order.
         x: The factor on the figures' horizontal axis, when it is swept.
         default_methods: The methods that run unless a config names others; all, unless given.
@@ -144,6 +145,7 @@ class Study:
     measures: Mapping[str, Callable[[pd.DataFrame], float]] = field(default_factory=dict)
     title: str = ""
     aim: str = ""
+    references: Sequence[str] = ()
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     x: str | None = None
     default_methods: Sequence[str] = ()

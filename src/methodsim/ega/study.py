@@ -113,6 +113,10 @@ study = Study(
         "says whether EGA also groups the items rightly, and at_cap how often a rule picked the "
         "largest count that it tried."
     ),
+    references=[
+        "Golino, H. F., and Epskamp, S. (2017). Exploratory graph analysis: A new approach for "
+        "estimating the number of dimensions in psychological research. PLoS ONE, 12, e0174035."
+    ],
     factors=Cell,
     x="N",
     simulate=simulate,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from methodsim.engine.plan import Cell, Fit, StudyPlan
 from methodsim.engine.results import Results, design_of, in_memory
 from methodsim.reporting.csv import from_text, with_texts
 
+RECORDED = {"versions", "accepted"}  # of provenance.json, for the methods text
 TEXT = {"dataset_id", "method", "status", "parameter", "metric", "a", "b", "factor", "term"}
 TEXT |= {"message", "example"}
 
@@ -52,6 +54,8 @@ def load(folder: str | Path) -> Results:
         raise InputError(f"{folder} was written by a later methodsim. Upgrade to open it.")
     else:
         plan, kinds = StudyPlan.from_json(described["plan"]), described["kinds"]
+    recorded = read_record(folder / Path(paths.PROVENANCE).name) or {}
+    plan = replace(plan, provenance={k: recorded[k] for k in recorded.keys() & RECORDED})
 
     def study() -> Study:
         modules.forget()

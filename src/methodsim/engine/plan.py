@@ -101,6 +101,9 @@ class StudyPlan:
     figures: dict[str, str] = field(default_factory=dict)  # name: caption
     formats: list[str] = field(default_factory=lambda: ["png"])
     view: dict[str, Any] = field(default_factory=lambda: {"x": None, "panels": None, "at": {}})
+    style: dict[str, Any] = field(default_factory=dict)  # the settings that are given
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)  # those that the config lists
+    extra_figures: dict[str, dict[str, Any]] = field(default_factory=dict)  # the same
     titles: dict[str, str] = field(default_factory=dict)  # the study's, for factors and metrics
     minor: list[str] = field(default_factory=list)  # the metrics that are left to the CSV files
     simulation: Code = field(default_factory=Code)
@@ -182,6 +185,7 @@ class AnalysisPlan:
     options: dict[str, Any]
     formats: list[str]
     provenance: dict[str, Any]
+    style: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,13 @@ from methodsim.engine.results import Results, stored_results
 from methodsim.engine.storage import cleanup, receipts, store
 from methodsim.engine.storage.ledger import Ledger
 from methodsim.engine.summaries import summary
-from methodsim.plotting.defaults import figures_of
-from methodsim.plotting.style import save
+from methodsim.plotting import gallery, style
+from methodsim.plotting.dressing import dress
 from methodsim.r.installation import PACKAGE
 from methodsim.reporting import pages
 from methodsim.reporting.design import resolved_config
-from methodsim.reporting.parts import Note
+from methodsim.reporting.paper.files import writers
+from methodsim.reporting.parts import Note, Plot
 from methodsim.reporting.study import study_parts
 
 
@@ -45,7 +46,8 @@ def stamp(plan: Plan, study: str, stamp: str) -> None:
     for old in path.parent.glob("[0-9a-f]" * len(stamp)):
         before = read_record(old) or {}
         for figure in before.get("figures", ()):
-            drawn = {f"results/{study}/{figure}.{ending}" for ending in before["formats"]}
+            formats = style.endings(before["formats"], before.get("style", {}))
+            drawn = {f"results/{study}/{figure}.{ending}" for ending in formats}
             for file in drawn - set(wanted):
                 Path(file).unlink(missing_ok=True)
         old.unlink()
@@ -113,19 +115,24 @@ def _forget_failures(plan: StudyPlan, label: str) -> None:
 def plot(plan: Plan, study: str, figure: str) -> None:
     """Draw one figure of a study."""
     receipts.withdraw(study, "report")
-    with session(plan, study) as job, pulse.during(pulse.SHOW):
-        draw = next(known.draw for known in figures_of(job.study) if known.name == figure)
-        save(draw(_results(job)), f"results/{study}/{figure}", job.plan.formats)
-    receipts.write(plan, study, f"plot.{figure}", job.plan.figure_files(figure), read=True)
+    stem, planned = f"results/{study}/{figure}", plan.studies[study]
+    formats = style.endings(planned.formats, planned.style)
+    with session(plan, study) as job, pulse.during(pulse.SHOW), style.using(planned.style):
+        style.save(gallery.draw(_results(job, job.plan), figure), stem, formats)
+    files = [f"{stem}.{ending}" for ending in formats]
+    receipts.write(plan, study, f"plot.{figure}", files, read=True)
 
 
 def report(plan: Plan, study: str) -> None:
     """Write a study's report, with its further tables, its provenance and its headline."""
+    planned = _with_reads(plan.studies[study])
     with session(plan, study) as job, pulse.during(pulse.SHOW):
-        results, planned = _results(job), job.plan
+        results = _results(job, planned)
         title, seconds = job.study.title or study, read_json(planned.path(paths.SECONDS))
         parts = sorted(study_parts(results), key=lambda part: getattr(part, "closing", False))
-    files = pages.publish(_with_reads(planned), title, parts, resolved_config(results), seconds)
+        for_paper = writers(results)
+    with style.using(planned.style):
+        files = pages.publish(planned, title, parts, resolved_config(results), seconds, for_paper)
     receipts.write(plan, study, "report", files, read=True)
 
 
@@ -135,17 +142,21 @@ def analyse(plan: Plan, analysis: str) -> None:
     receipts.withdraw(analysis, "analyse")
     kind = registry.load_analysis(planned.kind)
     options = kind.options.model_validate(planned.options)
-    with warnings.catch_warnings(record=True) as caught:
+    with style.using(planned.style), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         parts = kind.run(options, planned.seed)
     warned = dict.fromkeys(str(found.message) for found in caught if found.category is UserWarning)
-    files = pages.publish(
-        planned,
-        kind.title,
-        [*(Note(text, warning=True) for text in warned), *parts],
-        config={"kind": planned.kind, "seed": planned.seed, **options.model_dump(mode="json")},
-        seconds={"analyse": time.perf_counter() - began},
-    )
+    with style.using(planned.style):
+        for part in parts:
+            if isinstance(part, Plot) and part.figure:
+                dress(part.figure)
+        files = pages.publish(
+            planned,
+            kind.title,
+            [*(Note(text, warning=True) for text in warned), *parts],
+            config={"kind": planned.kind, "seed": planned.seed, **options.model_dump(mode="json")},
+            seconds={"analyse": time.perf_counter() - began},
+        )
     receipts.write(plan, analysis, "analyse", files)
 
 
@@ -163,9 +174,9 @@ def finish(plan: Plan, study: str) -> None:
     receipts.write(plan, study, "stamp", [plan.stamp(study), planned.path(paths.LEDGER)])
 
 
-def _results(job: Session) -> Results:
+def _results(job: Session, plan: StudyPlan) -> Results:
     kinds = read_json(job.plan.path(paths.PLAN))["kinds"]
-    return stored_results(job.plan, kinds, lambda: job.study)
+    return stored_results(plan, kinds, lambda: job.study)
 
 
 def _with_reads(plan: StudyPlan) -> StudyPlan:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,14 +15,18 @@ import pyarrow.parquet as pq
 
 from methodsim.core import paths
 from methodsim.core.design import label
-from methodsim.core.settings import Settings
+from methodsim.core.errors import InputError
+from methodsim.core.presentation import FigureEntry, TableEntry
+from methodsim.core.settings import Settings, validate
 from methodsim.core.study import Study
 from methodsim.engine.plan import StudyPlan
+from methodsim.engine.plans import presentation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from methodsim.engine.replaying import Replay
+    from methodsim.reporting.paper.table import PaperTable
 
 # A table by its name, with the position of its `cell` in place of the factors; None if absent.
 Source = Callable[[str], pq.ParquetFile | None]
@@ -159,16 +164,94 @@ class Results:
                 piece = piece.filter(pc.equal(piece["parameter"], parameter))
             yield from piece.select(columns).to_batches()
 
-    def plot(self, name: str | None = None) -> Figure:
-        """Draw one of the study's figures, and return it as a matplotlib figure.
+    def styled(self, **style: Any) -> Results:
+        """The same results, for figures and tables in another style.
 
         Args:
-            name: The stem of its file, such as "perf_grid" or "power_curve"; the study's first,
-                unless given.
+            **style: The keys of a config's `style`: `order`, `labels` and `levels`, and for figures
+                `width` in millimetres, `font`, `font_size` and `greyscale`.
+        """
+        from methodsim.plotting.measures import unknown_label
+
+        plan = presentation.with_style(self.plan, style, "style")
+        if problem := unknown_label(self, style.get("labels", ())):
+            raise InputError(f"style.labels: {problem}")
+        return self._with(plan)
+
+    def plot(
+        self,
+        name: str | None = None,
+        measure: str | Sequence[str] = (),
+        *,
+        x: str | None = None,
+        panels: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        **style: Any,
+    ) -> Figure:
+        """Draw a figure, and return it as a matplotlib figure.
+
+        Args:
+            name: One of the study's figures, by the stem of its file; its first, unless given. Or
+                one that any study can have: "nested_loop", "zip", "lollipop", "heat",
+                "power_curve", "type1_error", "p_values", "convergence", "perf_grid" or
+                "perf_replicates".
+            measure: For one of those, the measure or measures; the leading ones, unless given.
+                A measure of estimates is "bias" for every parameter, or "slope.bias" for one.
+            x: The factor on the horizontal axis.
+            panels: The factors that get panels.
+            at: The level at which to hold each of some factors.
+            **style: As for `styled`.
         """
         from methodsim.plotting.gallery import draw
 
-        return draw(self, name)
+        given = {"measure": measure, "x": x, "panels": panels, "at": at}
+        listed = self.plan.extra_figures.get(name or "", {})
+        given = listed | {key: v for key, v in given.items() if v is not None and v != ()}
+        entry = validate(FigureEntry, given, "plot")
+        plan = presentation.with_view(self.styled(**style).plan, entry, "plot")
+        return draw(self._with(plan), entry.kind or name, entry.measure)
+
+    def table(
+        self,
+        measures: str | Sequence[str] = (),
+        rows: str | Sequence[str] = (),
+        columns: str | Sequence[str] = (),
+        *,
+        at: Mapping[str, Any] | None = None,
+        se: str = "brackets",
+        digits: int | None = None,
+        caption: str = "",
+        **style: Any,
+    ) -> PaperTable:
+        """A table for a paper, with `to_latex`, `to_docx` and `to_markdown`.
+
+        Args:
+            measures: The leading ones, unless given. A measure of estimates is "bias" for every
+                parameter, or "slope.bias" for one.
+            rows: What names the rows, outermost first: factors, "method", "measure", "parameter".
+            columns: The same for the columns. Whatever varies and is in neither gets a place too,
+                so nothing is averaged over.
+            at: For a factor, or for "method", the level or the list of levels to keep.
+            se: Where the Monte Carlo SEs stand: "brackets", "note" or "none".
+            digits: The decimals; as many as the SEs justify, unless given.
+            caption: The table's title; the measures' names, unless given.
+            **style: `order`, `labels` and `levels`, as for `styled`.
+        """
+        from methodsim.reporting.paper.arranging import arrange
+
+        given = {"measures": measures, "rows": rows, "columns": columns, "at": at or {}}
+        entry = validate(
+            TableEntry, given | {"se": se, "digits": digits, "caption": caption}, "table"
+        )
+        presentation.check_table(self.plan, entry, "table")
+        return arrange(self.styled(**style), entry)
+
+    def methods_text(self) -> str:
+        """The text of methods.md: what was run, under the ADEMP headings, in Markdown."""
+        from methodsim.reporting.pages import versions_of
+        from methodsim.reporting.paper.methods import methods_text
+
+        return methods_text(self, versions_of(self.plan))
 
     def replay(self, dataset_id: str) -> Replay:
         """Make one dataset again, to look at it or to rerun a method on it.
@@ -189,6 +272,12 @@ class Results:
         from methodsim.reporting.notebook import as_html
 
         return as_html(self)
+
+    def _with(self, plan: StudyPlan) -> Results:
+        """With a plan that differs only in how things are shown. What has been read is shared."""
+        other = copy(self)
+        other.plan, other._study = plan, lambda: self.study
+        return other
 
     def _published(self, name: str) -> pd.DataFrame:
         file = self._source(name)

@@ -124,6 +124,10 @@ study = Study(
         "model, and fits that model to them all. The study counts how often a finite MLE exists, "
         "and where it does, measures its bias, its intervals' coverage, and power."
     ),
+    references=[
+        "Vega Yon, G. G., Slaughter, A., and de la Haye, K. (2021). Exponential random graph "
+        "models for little networks. Social Networks, 64, 225–238."
+    ],
     factors=Cell,
     x="scenario",
     simulate=simulate,

@@ -77,6 +77,10 @@ study = Study(
         "independent errors (naive), with the df of Kenward and Roger (kr) and of Satterthwaite "
         "(satt)."
     ),
+    references=[
+        "Kenward, M. G., and Roger, J. H. (1997). Small sample inference for fixed effects from "
+        "restricted maximum likelihood. Biometrics, 53, 983–997."
+    ],
     factors=Cell,
     x="structure",
     simulate=simulate,

@@ -7,11 +7,29 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from methodsim.core.errors import InputError, suggest
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.ft2font import FT2Font
 
 EMPHATIC = ("bold", "italic", "oblique", "light", "thin", "black", "medium", "condensed", "mono")
+
+
+def require(family: str, where: str) -> None:
+    """Refuse a font that is not installed, since matplotlib would quietly take another."""
+    from matplotlib.font_manager import fontManager
+
+    known = [*fontManager.get_font_names(), "serif", "sans-serif", "monospace"]
+    if family.lower() in map(str.lower, known):
+        return
+    # matplotlib's list dates from its first run, and misses what was installed since.
+    files = [path for path, font in _system_fonts() if font.family_name.lower() == family.lower()]
+    if not files:
+        hint = suggest(family, sorted(known))
+        raise InputError(f"{where}: the font {family!r} is not installed. {hint}")
+    for path in files:
+        fontManager.addfont(path)
 
 
 def cover(figure: Figure) -> list[str]:

@@ -7,8 +7,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from methodsim.core.errors import InputError, suggest
-from methodsim.plotting import grids, loops, measures, rejections, solutions
+from methodsim.plotting import (
+    grids,
+    intervals,
+    listings,
+    loops,
+    measures,
+    rejections,
+    solutions,
+    style,
+)
 from methodsim.plotting.defaults import PERF_GRID, figures_of
+from methodsim.plotting.dressing import dress
 from methodsim.plotting.measures import CONVERGENCE, MOST_PARAMETERS, Measure
 
 if TYPE_CHECKING:
@@ -115,6 +125,19 @@ KINDS = {
         _p_values,
         needs="a PValue",
     ),
+    "zip": Kind(
+        "Every interval around its truth, with those that miss it at the top.",
+        intervals.zip_plot,
+        lambda results: measures.estimate_names(results, ["coverage"]),
+        needs="an Estimate with an interval",
+    ),
+    "lollipop": Kind(
+        "Each measure by cell and method, with its Monte Carlo interval.",
+        _of_measures(listings.lollipop),
+        measures.leading,
+        most=3,
+    ),
+    "heat": Kind("A measure in every cell.", _of_measures(listings.heat), measures.leading, most=1),
     "perf_grid": Kind(PERF_GRID.caption, _of_measures(_grid), measures.leading, most=9),
     "perf_replicates": Kind(
         "Each measure on every replicate.",
@@ -131,8 +154,9 @@ def in_report(results: Results) -> list[str]:
     plan = results.plan
     if results.study.figures:
         return list(dict.fromkeys([*_overview(results), *plan.figures]))
-    names = ["convergence"] if results.by_cell.perf_agg["n_failed"].any() else []
-    names += _overview(results)
+    names = _overview(results)
+    if results.by_cell.perf_agg["n_failed"].any():
+        names.append("convergence")
     powers = _powers(results)
     # An interval whose null is always true is judged by its coverage already.
     if _nulls(results) and (powers or _p_values(results)):
@@ -157,14 +181,22 @@ def _overview(results: Results) -> list[str]:
     return [] if grids.layout_of(results, shown).is_whole else ["nested_loop"]
 
 
-def draw(results: Results, name: str | None) -> Figure:
-    """One of the study's own figures, or else one of KINDS."""
-    own = {figure.name: figure for figure in figures_of(results.study)}
-    if results.plan.solve and name in (None, "solution_curves"):
+def draw(results: Results, name: str | None, measure: Sequence[str] = ()) -> Figure:
+    """One of the study's own figures, or else one of KINDS, in the style of its plan."""
+    with style.using(results.plan.style):
+        return dress(_undressed(results, name, measure))
+
+
+def _undressed(results: Results, name: str | None, measure: Sequence[str]) -> Figure:
+    if results.plan.solve and name in (None, "solution_curves") and not measure:
         return solutions.curves(results)
-    name = name or next(iter(results.plan.figures or own))
-    if name in own:
+    own = {figure.name: figure for figure in figures_of(results.study)}
+    name = name or ("perf_grid" if measure else next(iter(results.plan.figures or own)))
+    if name in own and not measure:
         return own[name].draw(results)
-    if name not in KINDS:
-        raise InputError(f"the study has no figure {name!r}. {suggest(name, [*own, *KINDS])}")
-    return KINDS[name].figure(results)
+    if name in KINDS:
+        return KINDS[name].figure(results, measures.resolve(results, measure) if measure else ())
+    if name in own:
+        raise InputError(f"the figure {name!r} has its own measures, and takes no others.")
+    known = [*own, *results.plan.extra_figures, *KINDS]
+    raise InputError(f"the study has no figure {name!r}. {suggest(name, known)}")

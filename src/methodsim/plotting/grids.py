@@ -18,7 +18,7 @@ from methodsim.plotting.measures import (
     planned,
     replicates_of,
 )
-from methodsim.plotting.names import Names
+from methodsim.plotting.names import Names, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -112,7 +112,9 @@ def curves(
 
 
 def _is_numeric(panel: Panel) -> bool:
-    return all(not isinstance(x, str | bool) and np.isfinite(x) for x in panel.levels)
+    """Whether its levels are numbers, and have not been given names."""
+    numbers = all(not isinstance(x, str | bool) and np.isfinite(x) for x in panel.levels)
+    return numbers and all(text(x) == label for x, label in panel.levels.items())
 
 
 def _x_axis(axes: Axes, panel: Panel) -> dict[Any, float]:
@@ -126,8 +128,25 @@ def _x_axis(axes: Axes, panel: Panel) -> dict[Any, float]:
         axes.set_xlim(-0.5, len(place) - 0.5)
     if not numeric or log or len(place) <= 6:
         shown = levels[:: -(-len(place) // 6)] if numeric else levels
-        panels.ticks(axes, [place[x] for x in shown], [panel.levels[x] for x in shown])
+        places, labels = [place[x] for x in shown], [panel.levels[x] for x in shown]
+        if numeric:
+            _number_ticks(axes, places, labels, log)
+        else:
+            panels.ticks(axes, places, labels)
     return place
+
+
+def _number_ticks(axes: Axes, places: list[float], labels: list[str], log: bool) -> None:
+    """A tick at each level, and a label at each that has room for one."""
+    at = np.log(places) if log else np.array(places, float)
+    room = style.letters(0.9 * axes.bbox.width / axes.figure.dpi) / (np.ptp(at) or 1)
+    last = 0
+    for i in range(1, len(at)):
+        if (at[i] - at[last]) * room < (len(labels[i]) + len(labels[last])) / 2:
+            labels[i] = ""
+        else:
+            last = i
+    axes.set_xticks(places, labels)
 
 
 def _curve(

@@ -126,6 +126,14 @@ def chosen_cells(results: Results, cells: Iterable[int] | None = None) -> pd.Dat
     return some if len(some) else design
 
 
+def varying(results: Results, cells: Iterable[int]) -> tuple[pd.DataFrame, list[str], str]:
+    """The cells to show, the factors that vary among them, and a sentence on those that do not."""
+    design = chosen_cells(results, cells)
+    free = [name for name in results.plan.swept if design[name].nunique() > 1]
+    held = {name: design[name].iloc[0] for name in results.plan.swept if name not in free}
+    return design, free, f"At {Names(results.plan).setting(held)}." if held else ""
+
+
 def base_of(design: pd.DataFrame) -> pd.Series | None:
     """In a design that varies one factor at a time, the cell from which they all start."""
     if design.shape[1] < 2 or len(design) != 1 + (design.nunique() - 1).sum():

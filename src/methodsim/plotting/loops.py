@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from methodsim.core.errors import listing
 from methodsim.plotting import panels, style
-from methodsim.plotting.layout import Factors, chosen_cells, levels_of
+from methodsim.plotting.layout import Factors, levels_of, varying
 from methodsim.plotting.measures import Measure
 from methodsim.plotting.names import Names
 
@@ -31,16 +30,18 @@ def nested_loop(results: Results, measures: Sequence[Measure], note: str = "") -
 
     measures, names = [panels.drawable(measure) for measure in measures], Names(results.plan)
     methods, looks = panels.methods_in(results, measures), panels.looks(names.methods)
-    design = chosen_cells(results, panels.cells_in(measures))
-    free = [name for name in results.plan.swept if design[name].nunique() > 1]
+    design, free, held = varying(results, panels.cells_in(measures))
     factors = Factors(design, names, free)
     codes = _loops(factors, results.plan.view["x"] or results.study.x)
     x = np.arange(len(codes))
 
-    heights = [2.3] * len(measures) + [0.1 + 0.42 * codes.shape[1]]
-    size = (min(6.5 + len(x) / 40, 10), sum(heights) / len(heights))
+    width = style.width() or min(6.5 + len(x) / 40, 10)
+    captions = [_caption(factors, name, style.letters(1.15 * width - 1)) for name in codes]
+    pitches = [0.27 + style.line_height() * (text.count("\n") + 1) for text in captions]
+    heights = [2.3] * len(measures) + [0.1 + sum(pitches)]
+    size = (width, sum(heights) / len(heights))
     figure, grid = style.subplots(len(heights), 1, size, sharex=True, height_ratios=heights)
-    shown, bounded, errors = [], False, []
+    shown, bounded = [], False
     for axes, measure in zip(grid.flat, measures, strict=False):
         shown.append(table := measure.table[measure.table["cell"].isin(codes.index)])
         table = table.assign(few=panels.is_partial(results, table))
@@ -63,15 +64,11 @@ def nested_loop(results: Results, measures: Sequence[Measure], note: str = "") -
         axes.set_ylabel(panels.filled(measure.label, figure.get_figheight() * 2.3 / sum(heights)))
         axes.grid(axis="y")
         axes.tick_params(bottom=False)
-        if "se" in table and table["se"].notna().any():
-            errors.append(f"{table['se'].max():.2g}")
-    _rulers(grid.flat[-1], factors, codes)
+    _rulers(grid.flat[-1], codes, captions, pitches)
 
-    held = {name: design[name].iloc[0] for name in results.plan.swept if name not in free}
-    notes = [note, f"At {names.setting(held)}." if held else ""]
+    notes = [note, held]
     notes.append("Each step is a cell. The lines below it rise through each factor's levels.")
-    if errors:
-        notes.append(f"Monte Carlo SEs are at most {', '.join(errors)}.")
+    notes.append(panels.largest_errors(shown))
     keys = {names.short(method): Line2D([], [], **looks[method]) for method in methods}
     return panels.finish(figure, keys, measures, [*notes, panels.basis(results, shown)], bounded)
 
@@ -89,15 +86,19 @@ def _steps(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (np.arange(len(y))[:, None] + [-0.5, 0.5]).ravel(), y.repeat(2)
 
 
-def _rulers(axes: Axes, factors: Factors, codes: pd.DataFrame) -> None:
-    room = int(axes.figure.bbox.width / axes.figure.dpi * 14)
-    for row, (name, code) in enumerate(codes.items()):
-        levels = [factors.level(name, level) for level in levels_of(factors.design, name)]
-        levels = [f"({level})" if "," in level else level for level in levels]
-        label = f"{factors.title(name)}: {listing(levels, 12)}"
-        y = 0.45 * code.to_numpy() / code.max() - row - 0.95
+def _caption(factors: Factors, name: str, letters: int) -> str:
+    levels = [factors.level(name, level) for level in levels_of(factors.design, name)]
+    levels = [f"({level})" if "," in level else level for level in levels]
+    levels = levels if len(levels) <= 12 else [*levels[:6], "…", levels[-1]]
+    return textwrap.fill(f"{factors.title(name)}: {', '.join(levels)}", max(letters, 20))
+
+
+def _rulers(axes: Axes, codes: pd.DataFrame, captions: list[str], pitches: list[float]) -> None:
+    """For each factor, its levels in words above a staircase. Heights are in inches."""
+    floors = -np.cumsum(pitches)
+    for (_, code), caption, floor in zip(codes.items(), captions, floors, strict=True):
+        y = floor + 0.03 + 0.17 * code.to_numpy() / code.max()
         axes.plot(*_steps(y), color=style.GREY, linewidth=0.8)
-        label = textwrap.shorten(label, room, placeholder=" …")
-        axes.text(-0.5, -row - 0.42, label, fontsize="small", va="bottom", in_layout=False)
-    axes.set(xlim=(-0.5, len(codes) - 0.5), ylim=(-max(codes.shape[1], 1), 0))
+        axes.text(-0.5, floor + 0.23, caption, fontsize="small", va="bottom", in_layout=False)
+    axes.set(xlim=(-0.5, len(codes) - 0.5), ylim=(min(floors, default=-1), 0))
     axes.set_axis_off()

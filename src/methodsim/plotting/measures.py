@@ -120,7 +120,8 @@ def resolve(results: Results, wanted: str | Iterable[str]) -> list[str]:
     """The measures that a user names. "bias" alone is that of every parameter."""
     known, found = all_names(results), []
     for name in [wanted] if isinstance(wanted, str) else wanted:
-        if matches := [name] if name in known else estimate_names(results, [name]):
+        of_each = estimate_names(results, [name]) if name in OF_ESTIMATES else []
+        if matches := [name] if name in known else of_each:
             found += matches
         else:
             choices = [*known, *(other.rpartition(".")[2] for other in known if "." in other)]
@@ -128,6 +129,17 @@ def resolve(results: Results, wanted: str | Iterable[str]) -> list[str]:
     if not found:
         raise InputError("name at least one measure.")
     return list(dict.fromkeys(found))
+
+
+def unknown_label(results: Results, labels: Iterable[str]) -> str:
+    """A sentence on the first of these that names nothing in the study, if there is one."""
+    if not (labels := list(labels)):
+        return ""
+    known = [*results.plan.labels, *results.design, *parameters(results), *all_names(results)]
+    known += [*OF_ESTIMATES, *results.plan.titles]
+    for name in (name for name in labels if name not in known):
+        return f"the study has nothing called {name!r}. {suggest(name, known)}"
+    return ""
 
 
 def named(results: Results, name: str) -> Measure:
@@ -158,7 +170,7 @@ def _of_metric(results: Results, name: str) -> Measure:
     table = agg[["cell", "method"]].assign(value=agg[name], se=agg[f"{name}_se"], n=n)
     ending = "" if name == plain else ", adjusted"
     if name == CONVERGENCE:
-        return Measure("Convergence rate", table)
+        return Measure(names.labels.get(name, "Convergence rate"), table)
     if plain not in (tests := tests_of(results)):
         return Measure(names.title(plain) + ending, table)
     score, alpha = tests[plain]
@@ -167,7 +179,9 @@ def _of_metric(results: Results, name: str) -> Measure:
     label = names.title(score)
     label = f"Rejection rate, {score}" if label == score else label
     label = "Rejection rate" if label == "Rejection rate, reject" else label
-    return Measure(f"{label} (α = {alpha:g}){ending}", table, theory_label="α", is_test=True)
+    label = f"{label} (α = {alpha:g}){ending}"
+    label = label if name == score else names.labels.get(name, label)
+    return Measure(label, table, theory_label="α", is_test=True)
 
 
 def estimates_of(
@@ -179,25 +193,32 @@ def estimates_of(
     """
     agg = results.by_cell.estimates_agg
     agg = with_defaults(agg[agg["parameter"] == parameter])
-    words, count, ideal = OF_ESTIMATES[column]
+    _, count, ideal = OF_ESTIMATES[column]
     n = agg.get(count, agg["n"])
     table = agg[["cell", "method"]].assign(value=agg[column], se=agg[f"{column}_se"], n=n)
-    label, name = f"{words} for {Names(results.plan).short(parameter)}", "target"
+    label, name = label_of(Names(results.plan), column, parameter), "target"
     if count != "n_intervals":
         ideal = ideal if target is None else target
         table = table if ideal is None else table.assign(target=ideal)
         return Measure(label, table, theory_label=name)
-    alpha, note = (1 - agg["level"]).round(12), f"{intervals(agg).capitalize()}."
+    noun = "Width" if column == "width" else "Coverage"
+    alpha, note = (1 - agg["level"]).round(12), f"{noun} is that of {intervals(agg)}."
     if column == "power":
         is_null = agg["truth"] == agg["null"]
         table = _with_bounds(table.assign(target=alpha), alpha.where(is_null))
-        label = label.replace(words, "Rejection rate", 1) if is_null.any() else label
+        label = label.replace("Power", "Rejection rate", 1) if is_null.any() else label
         note = f"A test rejects where {intervals(agg)} exclude {nulls(agg)}."
         return Measure(label, table, theory_label="α", note=note, is_test=True)
     if column != "width":
         low, high = bradley_bounds(alpha)
         table = table.assign(target=agg["level"], low=1 - high, high=1 - low)
     return Measure(label, table, theory_label=name, note=note)
+
+
+def label_of(names: Names, measure: str, parameter: str) -> str:
+    """Of a measure of estimates, such as "Bias for slope"."""
+    words = names.labels.get(measure, OF_ESTIMATES[measure][0])
+    return names.labels.get(title(measure, parameter), f"{words} for {names.short(parameter)}")
 
 
 def _with_bounds(table: pd.DataFrame, alpha: Any) -> pd.DataFrame:

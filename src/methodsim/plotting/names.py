@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from methodsim.core.presentation import spelled
+
 if TYPE_CHECKING:
     from methodsim.engine.plan import StudyPlan
 
@@ -14,22 +16,23 @@ def text(level: Any) -> str:
 
 
 class Names:
-    """The names of one study's parts."""
+    """The names of one study's parts. The user's labels outrank the study's titles."""
 
     def __init__(self, plan: StudyPlan) -> None:
-        self._titles = plan.titles
-        self.methods = plan.labels
+        self._titles, self._levels = plan.titles, plan.style.get("levels", {})
+        self.labels: dict[str, str] = plan.style.get("labels", {})
+        self.methods = list(dict.fromkeys([*plan.style.get("order", ()), *plan.labels]))
 
     def short(self, name: str) -> str:
         """A method's or a parameter's name, or a factor's where there is little room."""
-        return name
+        return self.labels.get(name, name)
 
     def title(self, name: str) -> str:
         """A factor's or a metric's name, on an axis or above a column."""
-        return self._titles.get(name, name)
+        return self.labels.get(name, self._titles.get(name, name))
 
     def level(self, factor: str, level: Any) -> str:
-        return text(level)
+        return self._levels.get(factor, {}).get(spelled(level), text(level))
 
     def setting(self, levels: Mapping[str, Any]) -> str:
         """Such as "N = 20, effect = 0"."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 DASHED: dict[str, Any] = {"color": style.GREY, "linestyle": "--", "linewidth": 1}
 BAND: dict[str, Any] = {"color": "#E4E4E4", "linewidth": 0, "zorder": 0}
+NARROWEST = 1.5  # inches of a panel, where the user has set the width
 BOUNDS = "Bradley's bounds"
 
 
@@ -45,9 +47,14 @@ def cells_in(measures: Sequence[Measure]) -> set[int]:
 
 
 def looks(keys: Iterable[Any]) -> dict[Any, dict[str, Any]]:
-    """A colour and a marker for each series."""
+    """A colour and a marker for each series; in greyscale, also a kind of line."""
+    lines = style.LINES if style.is_grey() else style.LINES[:1]
     return {
-        key: {"color": colour, "marker": style.MARKERS[i % len(style.MARKERS)]}
+        key: {
+            "color": colour,
+            "marker": style.MARKERS[i % len(style.MARKERS)],
+            "linestyle": lines[i % len(lines)],
+        }
         for i, (key, colour) in enumerate(style.colours(keys).items())
     }
 
@@ -71,6 +78,12 @@ def basis(results: Results, shown: Sequence[pd.DataFrame], partial: str = "Hollo
     )
 
 
+def largest_errors(shown: Sequence[pd.DataFrame]) -> str:
+    """A sentence for a figure that has no room for error bars."""
+    largest = [f"{t['se'].max():.2g}" for t in shown if "se" in t and t["se"].notna().any()]
+    return f"Monte Carlo SEs are at most {', '.join(largest)}." if largest else ""
+
+
 def _span(counts: Any) -> str:
     least, most = int(min(counts)), int(max(counts))
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
@@ -88,12 +101,21 @@ def grid(
         columns = layout.columns if len(measures) == 1 else len(layout.panels)
     if stretch > 1 and (by_measure or len(measures) == 1):
         columns = min(columns, 2)
+    if most := int((style.width() or 0) / NARROWEST):
+        fitting = [
+            k for k in range(1, most + 1) if len(measures) == 1 or by_measure or not columns % k
+        ]
+        columns = min(columns, fitting[-1])
     rows = -(-len(pairs) // columns)
     size = {1: (5.6, 3.8 if rows == 1 else 2.6), 2: (3.7, 3.0)}.get(columns, (2.8, 2.5))
-    share = "none" if by_measure else "row"
-    if len({measure.scale or measure.label for measure in measures}) == 1:
-        share = "all"
-    figure, found = style.subplots(rows, columns, (size[0] * stretch, size[1]), sharey=share)
+    same_scale = len({measure.scale or measure.label for measure in measures}) == 1
+    figure, found = style.subplots(rows, columns, (size[0] * stretch, size[1]))
+    # By hand, since a measure's panels may take several rows.
+    for position, axes in enumerate(found.flat[: len(pairs)]):
+        first = 0 if same_scale else position - position % len(layout.panels)
+        if position != first:
+            axes.sharey(found.flat[first])
+            axes.tick_params(labelleft=position % columns == 0)
     for spare in found.flat[len(pairs) :]:
         spare.remove()
     width, height = figure.get_size_inches() / (columns, rows)
@@ -114,7 +136,7 @@ def grid(
 
 def filled(text: str, inches: float) -> str:
     """`text` in lines that fit, with no break around an equals sign."""
-    return textwrap.fill(text.replace(" = ", "\xa0=\xa0"), max(int(inches * 12), 8))
+    return textwrap.fill(text.replace(" = ", "\xa0=\xa0"), max(style.letters(inches), 8))
 
 
 def log_axis(axes: Axes, measure: Measure) -> None:
@@ -151,11 +173,28 @@ def references(axes: Axes, measure: Measure, rows: pd.DataFrame) -> bool:
     return is_bounded
 
 
-def ticks(axes: Axes, positions: Sequence[float], texts: Sequence[str]) -> None:
-    labels = [textwrap.fill(text, 16, max_lines=3) for text in texts]
-    crowded = sum(min(len(label), 16) + 1 for label in labels) > axes.bbox.width / 6
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if crowded else {}
-    axes.set_xticks(positions, labels, **slant)
+def ticks(axes: Axes, positions: Sequence[float], texts: Sequence[str], room: float = 0.8) -> None:
+    """Label the horizontal axis so that no labels overlap: level if they fit, or else upright.
+
+    `room` is the share of the panel's width that the axis is taken to get.
+    """
+    figure, columns = axes.get_figure(root=True), axes.get_gridspec().ncols  # type: ignore[union-attr]
+    assert figure
+    slot = room * figure.get_figwidth() / columns / len(texts)
+    fit = style.letters(slot)
+    lines = [textwrap.wrap(text, fit, break_long_words=False) or [""] for text in texts]
+    if all(len(x) <= 4 and max(map(style.breadth, x)) <= fit for x in lines):
+        axes.set_xticks(positions, ["\n".join(label) for label in lines])
+        taller = (max(map(len, lines)) - 1) * style.line_height()
+    else:
+        step, most = math.ceil(style.line_height() / slot), max(int(slot / style.line_height()), 1)
+        length = min(max(14, -(-max(map(len, texts)) // most) + 4), 60)
+        lines = [textwrap.wrap(style.short(text, length * most), length) for text in texts]
+        lines = [[*x[: most - 1], style.short(" ".join(x[most - 1 :]), length)] for x in lines]
+        labels = ["\n".join(label).strip() for label in lines]
+        axes.set_xticks(positions[::step], labels[::step], rotation=90, ma="right")
+        taller = max(len(line) for label in lines for line in label) / style.letters(100) * 100
+    figure.set_figheight(figure.get_figheight() + taller / columns)
 
 
 def finish(
@@ -169,6 +208,7 @@ def finish(
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
 
+    figure.set_gid(style.LABELLED)
     keys = dict(keys)
     dashed = [m.theory_label for m in measures if m.theory or "target" in m.table]
     if dashed:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import textwrap
 import unicodedata
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -22,17 +24,19 @@ COLOURS = (
     *("#332288", "#882255", "#999933", "#44AA99", "#DDCC77", "#117733"),
 )
 MARKERS = "os^DvPX<>p*"
+LINES = ("-", (0, (4, 1.5)), ":", "-.")  # tell series apart in greyscale
+LABELLED = "labelled"  # the id of a figure that has the user's labels already
 GREY = "#555555"
 DPI = 200
 RC: dict[Any, Any] = {
     "font.size": 9,
-    "axes.titlesize": 9,
+    "axes.titlesize": "medium",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "grid.color": "#E6E6E6",
     "legend.frameon": False,
-    "figure.labelsize": 9,
+    "figure.labelsize": "medium",
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
     "pdf.fonttype": 42,  # journals ask for embedded TrueType
@@ -41,6 +45,51 @@ RC: dict[Any, Any] = {
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_chosen: ContextVar[Mapping[str, Any] | None] = ContextVar("style", default=None)
+
+
+@contextmanager
+def using(settings: Mapping[str, Any]) -> Iterator[None]:
+    """Draw and save with these settings of a `Style`, also in a user's own drawing code."""
+    import matplotlib
+
+    if settings.get("font"):
+        fonts.require(settings["font"], "style.font")
+    token = _chosen.set(settings)
+    try:
+        with matplotlib.rc_context(_lettering()):
+            yield
+    finally:
+        _chosen.reset(token)
+
+
+def chosen() -> Mapping[str, Any]:
+    return _chosen.get() or {}
+
+
+def width() -> float | None:
+    """The width that the user has set, in inches."""
+    return chosen()["width"] / 25.4 if chosen().get("width") else None
+
+
+def is_grey() -> bool:
+    return bool(chosen().get("greyscale"))
+
+
+def line_height() -> float:
+    """Of a line of text, in inches."""
+    return 1.2 * chosen().get("font_size", RC["font.size"]) / 72
+
+
+def letters(inches: float) -> int:
+    """How many letters fit into this length, on average."""
+    return max(int(inches * 1.85 / line_height()), 1)
+
+
+def _lettering() -> dict[Any, Any]:
+    names = {"font": "font.family", "font_size": "font.size"}
+    return {name: chosen()[key] for key, name in names.items() if chosen().get(key)}
 
 
 def styled(draw: Callable[P, R]) -> Callable[P, R]:
@@ -51,7 +100,7 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
         import matplotlib
         from matplotlib.figure import Figure
 
-        with matplotlib.rc_context(RC):
+        with matplotlib.rc_context(RC | _lettering()):
             drawn = draw(*args, **kwargs)
             if isinstance(drawn, Figure):
                 fonts.cover(drawn)
@@ -61,12 +110,21 @@ def styled(draw: Callable[P, R]) -> Callable[P, R]:
 
 
 def subplots(
-    rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.5, 3.8), **options: Any
+    rows: int = 1,
+    columns: int = 1,
+    size: tuple[float, float] = (5.5, 3.8),
+    keep_height: bool = False,
+    **options: Any,
 ) -> tuple[Figure, np.ndarray]:
-    """A figure and its 2-D array of axes; `size` is one panel's, in inches."""
+    """A figure and its 2-D array of axes; `size` is one panel's, in inches.
+
+    The height follows a width that the user has set, in part, unless `keep_height`.
+    """
     from matplotlib import pyplot
 
-    figsize = (size[0] * columns, size[1] * rows)
+    wide = width() or size[0] * columns
+    scale = 1 if keep_height else min(max(wide / (size[0] * columns), 0.75), 1.3)
+    figsize = (wide, size[1] * rows * scale)
     return pyplot.subplots(
         rows, columns, figsize=figsize, squeeze=False, layout="constrained", **options
     )
@@ -78,9 +136,16 @@ def colours(keys: Iterable[Hashable]) -> dict[Any, str]:
     return dict(zip(keys, palette(len(keys)), strict=True))
 
 
-@cache
 def palette(n: int) -> tuple[str, ...]:
-    """`n` different colours: ours, and then each time the one least like all before it."""
+    """`n` different colours, or greys."""
+    if is_grey():
+        return tuple("#" + f"{round(35 + 135 * i / max(n - 1, 1)):02x}" * 3 for i in range(n))
+    return _colours(n)
+
+
+@cache
+def _colours(n: int) -> tuple[str, ...]:
+    """Ours, and then each time the one least like all before it."""
     if n <= len(COLOURS):
         return COLOURS[:n]
     import numpy as np
@@ -122,18 +187,27 @@ def short(label: object, width: int = 16) -> str:
 
 def legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
     """One legend above all panels, in as many columns as fit."""
-    widest = 0.6 + 0.075 * max(map(breadth, labels))
+    room = letters(figure.get_figwidth()) - 8
+    labels = [textwrap.fill(x, max(room, 8)) if len(x) > room else x for x in labels]
+    lines = [label.split("\n") for label in labels]
+    widest = line_height() * (4 + 0.5 * max(breadth(line) for label in lines for line in label))
     columns = max(1, min(len(labels), int(figure.get_figwidth() / widest)))
-    figure.set_figheight(figure.get_figheight() + 0.22 * -(-len(labels) // columns))
+    rows = -(-len(labels) // columns) * (max(map(len, lines)) + 0.47)
+    figure.set_figheight(figure.get_figheight() + line_height() * rows)
     figure.legend(handles, labels, loc="outside upper center", ncols=columns)
 
 
 def footnote(figure: Figure, text: str) -> None:
     """Small print below the panels: what the figure leaves out must travel with it."""
-    signs = figure.get_figwidth() * 16.5 * len(text) / max(breadth(text), 1)
+    signs = 1.34 * letters(figure.get_figwidth()) * len(text) / max(breadth(text), 1)
     if lines := textwrap.wrap(text, max(int(signs), 1)):
-        figure.set_figheight(figure.get_figheight() + 0.14 * len(lines))
-        figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=7.5, color=GREY)
+        figure.set_figheight(figure.get_figheight() + 0.93 * line_height() * len(lines))
+        figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize="small", color=GREY)
+
+
+def endings(formats: Iterable[str], settings: Mapping[str, Any]) -> list[str]:
+    """Those of a plan, and then those of a style."""
+    return list(dict.fromkeys([*formats, *settings.get("formats", ())]))
 
 
 @styled
@@ -142,9 +216,11 @@ def save(figure: Figure, stem: str, formats: Iterable[str]) -> None:
 
     if not fonts.have_truetype_outlines(fonts.cover(figure)):
         rcParams["pdf.fonttype"] = 3
+    tiff = {"dpi": chosen().get("dpi", 600), "pil_kwargs": {"compression": "tiff_lzw"}}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for ending in formats:
             with whole(f"{stem}.{ending}") as scratch:
-                figure.savefig(scratch, format=ending, dpi=DPI)
+                options: dict[str, Any] = tiff if ending == "tiff" else {"dpi": DPI}
+                figure.savefig(scratch, format=ending, **options)
     pyplot.close(figure)

@@ -6,7 +6,7 @@ import base64
 import json
 import platform
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -17,15 +17,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from methodsim.core.errors import counted
 from methodsim.core.files import read_record, write_json, write_text
 from methodsim.core.paths import FORMAT, HEADLINE, INDEX, WRITTEN
-from methodsim.plotting.style import DPI, save
+from methodsim.plotting.style import DPI, endings, save
 from methodsim.reporting.csv import write_csv
-from methodsim.reporting.parts import Note, Part, Plot, Table
+from methodsim.reporting.parts import Explorer, Note, Part, Plot, Table
 from methodsim.reporting.text import is_words, plain, readable, with_index
 
 if TYPE_CHECKING:
     from methodsim.engine.plan import AnalysisPlan, StudyPlan
 
 PAGE_ROWS = 1000
+HELD_ROWS = 20_000  # that the page holds, to sort and to filter
 TERMINAL_ROWS = 12
 TERMINAL_WIDTH = 110
 PIXELS_PER_INCH = 115
@@ -37,6 +38,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def _withdraw(name: str) -> None:
@@ -51,21 +53,27 @@ def publish(
     parts: Sequence[Part],
     config: dict[str, Any],
     seconds: dict[str, float],
+    for_paper: Mapping[str, Callable[[Path], object]] = {},
 ) -> list[str]:
-    """Write a report with its tables and figures. Return the files."""
+    """Write a report with its tables and figures, and return the files.
+
+    `for_paper` has a function that writes each further file, by its name.
+    """
+    formats = endings(plan.formats, plan.style)
     folder = Path("results", plan.name)
     tables = [part for part in parts if isinstance(part, Table) and part.name]
     plots = [(part.name, part.figure) for part in parts if isinstance(part, Plot) and part.figure]
     files = [f"{table.name}.csv" for table in tables]
-    files += [f"{name}.{ending}" for name, _ in plots for ending in plan.formats]
+    files += [f"{name}.{ending}" for name, _ in plots for ending in formats] + list(for_paper)
     _withdraw(plan.name)
     write_json(WRITTEN.format(study=plan.name), files)
     for table in tables:
         write_csv(folder / f"{table.name}.csv", with_index(table.frame))
     for name, figure in plots:
-        save(figure, str(folder / name), plan.formats)
+        save(figure, str(folder / name), formats)
+    for name, write in for_paper.items():
+        write(folder / name)
 
-    versions = {"methodsim": metadata.version("methodsim"), "python": platform.python_version()}
     provenance = {
         "format": FORMAT,
         "name": plan.name,
@@ -73,7 +81,7 @@ def publish(
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "config": config,
         **plan.provenance,
-        "versions": versions | plan.provenance["versions"],
+        "versions": versions_of(plan),
         "platform": f"{platform.system()} {platform.machine()}",
         "seconds": {stage: round(time, 3) for stage, time in seconds.items()},
     }
@@ -81,6 +89,7 @@ def publish(
         title=title,
         blocks=[_block(part, folder) for part in parts if getattr(part, "shown", True)],
         further=[table for table in tables if not table.shown],
+        for_paper=list(for_paper),
         provenance=provenance,
         config=json.dumps(config, indent=2, ensure_ascii=False),
     )
@@ -92,9 +101,18 @@ def publish(
     return [*(str(folder / file) for file in [*files, "provenance.json", "report.html"]), *records]
 
 
+def versions_of(plan: StudyPlan | AnalysisPlan) -> dict[str, str]:
+    """Those on record. A run from Python has no record, and was made by this very process."""
+    ours = {"methodsim": metadata.version("methodsim"), "python": platform.python_version()}
+    recorded = plan.provenance.get("versions")
+    return ours | (
+        recorded or {name: metadata.version(name) for name in ("numpy", "scipy", "pandas")}
+    )
+
+
 def fragment(parts: Sequence[Part], rows: int) -> str:
     """Notes and tables as a piece of HTML, for a notebook."""
-    blocks = [_block(part, Path(), rows) for part in parts]
+    blocks = [_block(part, Path(), rows, rows) for part in parts]
     return _templates.get_template("fragment.html.jinja").render(blocks=blocks)
 
 
@@ -108,23 +126,29 @@ def write_index() -> None:
     write_text(INDEX, page)
 
 
-def _block(part: Part, folder: Path, rows: int = PAGE_ROWS) -> dict[str, Any]:
+def _block(
+    part: Part, folder: Path, rows: int = PAGE_ROWS, held: int = HELD_ROWS
+) -> dict[str, Any]:
     if isinstance(part, Note):
         return {"kind": "note", "part": part, "title": part.title}
+    if isinstance(part, Explorer):
+        return {"kind": "explorer", "part": part, "title": "Explorer"}
     if isinstance(part, Plot):
         png = (folder / f"{part.name}.png").read_bytes()
         # From the file's header, so that lettering is the same size in every figure.
         width = int.from_bytes(png[16:20]) * PIXELS_PER_INCH // DPI
         image = base64.b64encode(png).decode()
         return {"kind": "plot", "part": part, "title": "", "image": image, "width": width}
-    shown = readable(with_index(part.visible.head(rows)))
+    shown = readable(with_index(part.visible.head(held)))
+    entries = shown.to_numpy().tolist()
     return {
         "kind": "table",
         "part": part,
         "title": part.title,
         "columns": list(shown.columns),
         "words": [is_words(column) for _, column in shown.items()],
-        "rows": shown.to_numpy().tolist(),
+        "rows": entries[:rows],
+        "further_rows": entries[rows:],
         "total": len(part.visible),
     }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,4 +59,12 @@ class Plot:
     figure: Figure | None = None
 
 
-Part = Note | Table | Plot
+@dataclass(frozen=True)
+class Explorer:
+    """A sweep's measures, for the reader to plot. `data` is as the page's script takes it."""
+
+    data: dict[str, Any]
+    note: str
+
+
+Part = Note | Table | Plot | Explorer

@@ -43,7 +43,7 @@ def headline(results: Results) -> Iterator[Part]:
 
 def details(results: Results) -> Iterator[Part]:
     if results.plan.solve:
-        yield Plot("solution_curves", solutions.CAPTION, solutions.curves(results))
+        yield Plot("solution_curves", solutions.CAPTION, results.plot("solution_curves"))
         note = "The points of each row of solutions.csv, and its curve where `replicates` is 0."
         yield Table("solution_curves", "Fitted curves", results.solution_curves, note, shown=False)
 

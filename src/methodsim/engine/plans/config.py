@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from ruamel.yaml import YAML, YAMLError
 
 from methodsim.core.errors import InputError
+from methodsim.core.presentation import Appearance, FigureEntry, Style, TableEntry, View
 from methodsim.core.settings import Settings, validate
 
 # `--config KEY=VALUE` applies these to every study.
@@ -25,16 +26,6 @@ class MethodEntry(Settings):
         {}, description="Per option, its levels. Each combination runs as a method of its own."
     )
     exclude: list[dict[str, Any]] = Field([], description="Cells that this method skips.")
-
-
-class View(Settings):
-    x: str | None = Field(None, description="The swept factor on the horizontal axis.")
-    panels: list[str] | None = Field(
-        None, description="The swept factors that get panels; as many as fit, unless given."
-    )
-    at: dict[str, Any] = Field(
-        {}, description="The level at which to hold a factor; else a middle one, if need be."
-    )
 
 
 class Solve(Settings):
@@ -100,6 +91,13 @@ class StudyEntry(Settings):
         description="The Monte Carlo SE to aim at: one number, or one for each measure.",
     )
     plot: View = Field(View(), description="Which factors the figures show.")
+    style: Style = Field(Style(), description="How its figures and tables look.")
+    tables: dict[str, TableEntry] = Field(
+        {}, description="Tables for a paper, by their files' stem. `table` is the headline table."
+    )
+    figures: dict[str, FigureEntry] = Field(
+        {}, description="Further figures, by their files' stem."
+    )
 
     @field_validator("methods", mode="before")
     @classmethod
@@ -116,6 +114,7 @@ class Config(Settings):
         False, description="Keep datasets and predictions until `snakemake cleanup`."
     )
     pdf: bool = Field(False, description="Write each figure as PDF as well as PNG.")
+    style: Appearance = Field(Appearance(), description="How every figure looks.")
     studies: dict[str, dict[str, Any] | None] = Field({}, description="Studies, by name.")
     analyses: dict[str, dict[str, Any]] = Field(
         {}, description="Analyses of your own files, by name: a `kind` and its options."
@@ -144,7 +143,8 @@ def study_entry(raw: Mapping[str, Any] | None, where: str) -> StudyEntry:
 
 def _without_blanks(raw: Mapping[str, Any]) -> dict[str, Any]:
     """A section whose entries are all commented out is an absent one."""
-    sections = ("studies", "analyses", "design", "conditions", "exclude", "plot")
+    sections: tuple[str, ...] = ("studies", "analyses", "design", "conditions", "exclude", "plot")
+    sections += ("style", "tables", "figures")
     return {key: value for key, value in raw.items() if value is not None or key not in sections}
 
 

@@ -10,12 +10,13 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from methodsim.core import design
 from methodsim.core.arguments import check_choice
-from methodsim.core.errors import InputError, describe, listing, suggest
+from methodsim.core.errors import InputError, describe, listing
 from methodsim.core.files import digest
 from methodsim.core.settings import Settings, validate
 from methodsim.core.study import Method, Study
 from methodsim.engine import registry
 from methodsim.engine.plan import Fit, StudyPlan, batches
+from methodsim.engine.plans import presentation
 from methodsim.engine.plans.cells import (
     first_replicates,
     in_groups,
@@ -93,13 +94,16 @@ def plan_study(
             if not figure.when
             or any(figure.when(cell, fit.options) for cell in grid.cells for fit in fits.values())
         },
-        view=_plan_view(entry, grid, f"{where}.plot"),
         titles={name: study.factor_label(name) for name in study.cell.model_fields}
         | {name: metric.label for name, metric in study.metrics.items()},
         minor=[name for name, metric in study.metrics.items() if not metric.headline],
     )
     _check(plan, study, where)
-    return plan
+    plan = presentation.with_view(plan, entry.plot, f"{where}.plot")
+    plan = presentation.with_style(
+        plan, entry.style.model_dump(exclude_unset=True), f"{where}.style"
+    )
+    return presentation.with_extras(plan, entry.tables, entry.figures, where)
 
 
 def own_methods(entry: StudyEntry) -> list[str]:
@@ -217,18 +221,3 @@ def _check(plan: StudyPlan, study: Study, where: str) -> None:
         if plan.kind in registry.KINDS and name.rpartition(".")[2] not in OF_ESTIMATES:
             with at(f"{where}.target_mcse"):
                 check_choice("measure", name, [*study.metrics, *OF_ESTIMATES])
-
-
-def _plan_view(entry: StudyEntry, grid: design.Design, where: str) -> dict[str, Any]:
-    view = entry.plot
-    named = [*filter(None, [view.x]), *(view.panels or []), *view.at]
-    for position, name in enumerate(named):
-        if name not in grid.swept:
-            hint = suggest(name, grid.swept)
-            raise InputError(f"{where}: {name!r} is not a swept factor. {hint}")
-        if name in named[:position]:
-            raise InputError(f"{where}: {name!r} has more than one place.")
-    held = {name: design.label(level) for name, level in view.at.items()}
-    if not any(all(design.label(getattr(c, n)) == v for n, v in held.items()) for c in grid.cells):
-        raise InputError(f"{where}.at: no cell has {held}.")
-    return {"x": view.x, "panels": view.panels, "at": held}

@@ -22,12 +22,13 @@ from methodsim.engine.dependencies.names import version
 from methodsim.engine.plan import AnalysisPlan, Code, Plan, StudyPlan
 from methodsim.engine.plans.config import Config, read_config, study_entry
 from methodsim.engine.plans.planning import at, own_methods, plan_study
+from methodsim.engine.plans.presentation import checked_style
 from methodsim.engine.processes import pulse
 from methodsim.r.installation import is_script
 
 RULES = "all stamp simulate train validate summarize plot report analyse index cleanup finish"
 RESERVED_NAMES = {*RULES.split(), "raw"}
-REPORT_LIBRARIES = ("pandas", "pyarrow", "matplotlib", "seaborn", "ptitprince")
+REPORT_LIBRARIES = ("pandas", "pyarrow", "matplotlib", "seaborn", "ptitprince", "pylatexenc")
 
 Digests = dict[str, str | None]
 
@@ -85,7 +86,8 @@ def _plan_study(name: str, config: Config) -> StudyPlan:
     files = read | _digests([*code_files, *tables]) | plan.inputs
     for part in [*plan.cells, *plan.fits.values()]:
         files |= part.inputs  # type: ignore[attr-defined]
-    return replace(plan, formats=_formats(config), provenance=_provenance(codes, files))
+    style, provenance = _style(config) | plan.style, _provenance(codes, files)
+    return replace(plan, formats=_formats(config), style=style, provenance=provenance)
 
 
 def _files_of(plan: StudyPlan) -> list[str]:
@@ -167,6 +169,7 @@ def _plan_analysis(name: str, config: Config) -> AnalysisPlan:
     where = f"analyses.{name}"
     raw = dict(config.analyses[name])
     kind = str(raw.pop("kind", name))
+    style = _style(config) | checked_style(raw.pop("style", None) or {}, f"{where}.style")
     with at(where):
         analysis = registry.load_analysis(kind)
     options = validate(analysis.options, raw, where)
@@ -174,7 +177,11 @@ def _plan_analysis(name: str, config: Config) -> AnalysisPlan:
     with modules.space_of([]):
         code = fingerprint(analysis.run)
     provenance = _provenance({"analysis": code}, _digests(data))
-    return AnalysisPlan(name, kind, config.seed, raw, _formats(config), provenance)
+    return AnalysisPlan(name, kind, config.seed, raw, _formats(config), provenance, style)
+
+
+def _style(config: Config) -> dict[str, Any]:
+    return checked_style(config.style.model_dump(exclude_unset=True), "style")
 
 
 def _formats(config: Config) -> list[str]:

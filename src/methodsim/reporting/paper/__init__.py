@@ -1,0 +1,1 @@
+"""What goes into a paper: tables for LaTeX, Word and Markdown, and the methods text."""
