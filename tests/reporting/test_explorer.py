@@ -16,6 +16,7 @@ from methodsim.reporting.explorer import explorer
 
 pytestmark = pytest.mark.xdist_group("report")
 AWKWARD = "</script><b id='injected'>"
+NO_CODE = {"fingerprints": {}, "files": {}}
 PROBE = """<script>onload = () => {
   const all = query => [...document.querySelectorAll(query)], seen = {};
   const set = (query, value, type) => {
@@ -33,7 +34,7 @@ PROBE = """<script>onload = () => {
   all("th")[5].click(); all("th")[5].click();
   seen.largest = all("tbody tr")[0].cells[5].textContent;
   set("input", "N = 100 k=20 welch", "input");
-  seen.kept = all("tbody tr").length;
+  seen.kept = all(".sortable tbody tr").length;
   seen.injected = all("#injected").length;
   document.title = JSON.stringify(seen);
 }</script>"""
@@ -44,7 +45,7 @@ def large_sweep():
     levels = [dict(zip(["N", "k", "site"], row, strict=True)) for row in rows]
     cells = [Cell(str(i), known, known, "", 100, []) for i, known in enumerate(levels)]
     fits = {name: Fit(name, {}, {}, {name: name}, name, [name]) for name in ("student", "welch")}
-    plan = StudyPlan("large", "", 1, cells, ["N", "k", "site"], fits)
+    plan = StudyPlan("large", "", 1, cells, ["N", "k", "site"], fits, provenance=NO_CODE)
     agg = pd.DataFrame({"cell": np.arange(10_000) // 2, "method": list(fits) * 5000})
     agg = agg.assign(
         n=100, n_failed=0, up=agg.index / 10, up_se=0.5, down=-agg.index / 10, down_se=0.25

@@ -7,7 +7,8 @@ import docx
 import numpy as np
 import pytest
 
-from methodsim import InputError
+import methodsim
+from methodsim import InputError, NotConverged, Study
 from methodsim.core.presentation import TableEntry
 from methodsim.reporting.paper import arranging
 
@@ -58,6 +59,19 @@ def test_factors_in_columns_and_ses_in_a_note(swept):
     printed = found.to_frame().to_numpy().ravel()
     assert [float(x.replace("−", "-")) for x in printed] == rows.bias.round(4).tolist()
     assert f"at most {rows.bias_se.max():.2g}." in repr(found) and "Method: exact." in found.notes
+
+
+def test_a_study_without_factors_and_a_cell_without_a_fit():
+    def fit(x, cell, rng):
+        if getattr(cell, "N", 0) == 1:
+            raise NotConverged("too few")
+        return {"first": x}
+
+    for factors, design in (({}, {}), ({"N": 1}, {"N": [1, 2]})):
+        study = Study(factors=factors, simulate=lambda cell, rng: 1.5, methods={"fit": fit})
+        results = methodsim.run(study, design=design, replicates=2, cores=1, progress=False)
+        assert results.plot().axes and str(results.table().entries[-1][0]) == "1.500 (0.000)"
+    assert str(results.table().entries[0][0]) == "–†"
 
 
 def test_labels_stay_text_in_word_and_markdown(table, tmp_path):

@@ -70,8 +70,8 @@ def zip_plot(results: Results, measures: Sequence[str]) -> Figure:
     keys = {"covers": Patch(color=colours[0]), "misses": Patch(color=colours[1])}
     notes = [
         coverage.note,
-        "The intervals are ranked by how far the truth lies from the estimate, as a share of the interval "
-        "on that side. In the corner: the coverage, its Monte Carlo SE, and the intervals counted.",
+        "The intervals are ranked by how far the truth lies from the estimate, as a share of the "
+        "interval on that side. In the corner: the coverage, its Monte Carlo SE, and n.",
     ]
     if table["n"].max() > MOST_INTERVALS:
         notes.append(f"{MOST_INTERVALS} evenly spaced ranks are drawn.")

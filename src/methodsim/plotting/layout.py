@@ -120,7 +120,7 @@ def chosen_cells(results: Results, cells: Iterable[int] | None = None) -> pd.Dat
     design = results.design
     for name, level in results.plan.view["at"].items():
         design = design[design[name].isin([level, text(level)])]
-    if design.empty:
+    if not len(design):
         raise InputError(f"no cell has {results.plan.view['at']}.")
     some = design if cells is None else design[design.index.isin(list(cells))]
     return some if len(some) else design

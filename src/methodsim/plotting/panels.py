@@ -72,7 +72,7 @@ def basis(results: Results, shown: Sequence[pd.DataFrame], partial: str = "Hollo
     if rows.empty:
         return ""
     full, few = planned(results, rows["cell"]), is_partial(results, rows)
-    found = f"{_span(full)} replicates in each cell."
+    found = f"{_span(full)} {'replicate' if full.max() == 1 else 'replicates'} in each cell."
     return (
         f"{found} {partial} rest on only {_span(rows['n'][few])} of them." if few.any() else found
     )

@@ -20,10 +20,10 @@ from methodsim.reporting.paper.table import Entry, Key, PaperTable
 if TYPE_CHECKING:
     from methodsim.engine.results import Results
 
-MOST_MEASURES = 3  # in a table that names none
+MOST_METRICS = 7  # in a table that names none
 MOST_ACROSS = 5  # columns of numbers, where the user has not chosen them
 MOST_COLUMNS = 60  # Word allows 63 in all
-ABSENT = Entry("–")
+ABSENT, FAILED = Entry("–"), Entry("–", marks="†")
 # The parts of a table that are no factors, under names that no factor can have.
 METHOD, MEASURE, PARAMETER = PARTS = ("/method", "/measure", "/parameter")
 
@@ -34,11 +34,11 @@ def arrange(results: Results, wanted: TableEntry) -> PaperTable:
     # Beside a metric, which has none, a parameter stays part of its measure's name.
     by_parameter = not any(key in results.by_cell.perf_agg for key in found)
     long = pd.concat(
-        [_numbers(results, *pair, wanted, by_parameter) for pair in found.items()], ignore_index=True
+        [_numbers(results, *pair, wanted, by_parameter) for pair in found.items()],
+        ignore_index=True,
     )
-    long = long[long.groupby(METHOD, observed=True)["value"].transform("count") > 0]
-    if long.empty:
-        raise InputError(f"{listing(found)}: there is no value in these cells.")
+    has_value = long.groupby(METHOD, observed=True)["value"].transform("count") > 0
+    long = long[has_value] if has_value.any() else long
     long = _with_levels(results, long)
     rows, columns = _places(results, long, wanted)
     row_of, row_keys = _keys(long, rows, lambda part, level: _level(names, part, level))
@@ -51,8 +51,12 @@ def arrange(results: Results, wanted: TableEntry) -> PaperTable:
     entries = [[ABSENT] * len(column_keys) for _ in row_keys]
     for row, column, entry in zip(row_of, column_of, long["/entry"], strict=True):
         entries[row][column] = entry
+    # Such as the power's row for a cell without an effect.
+    kept = [number for number, row in enumerate(entries) if set(row) != {ABSENT}] or [0]
+    row_keys, entries = [row_keys[i] for i in kept], [entries[i] for i in kept]
 
-    labels = "; ".join(long[MEASURE].cat.categories)
+    shown = long[MEASURE].cat.categories
+    labels = "; ".join(shown) if len(shown) <= 3 else "Performance measures"
     if PARAMETER not in rows + columns and (parameter := long[PARAMETER].iloc[0]):
         labels += f" for {names.short(parameter)}"
     placed = [*rows, *columns]
@@ -61,8 +65,10 @@ def arrange(results: Results, wanted: TableEntry) -> PaperTable:
     if METHOD not in placed:
         notes.append(f"Method: {names.short(long[METHOD].iloc[0])}.")
     notes += _notes(results, found, long, wanted.se)
-    if any(entry == ABSENT for row in entries for entry in row):
+    if any(ABSENT in row for row in entries):
         notes.append("A dash stands where there is no value.")
+    if any(FAILED in row for row in entries):
+        notes.append("Where a dash has a †, every fit failed.")
     stubs = [part[1:].capitalize() if part in PARTS else names.title(part) for part in rows]
     return PaperTable(wanted.caption or labels, stubs, row_keys, column_keys, entries, notes)
 
@@ -92,15 +98,17 @@ def solutions(results: Results) -> PaperTable:
 
 
 def _headline(results: Results) -> list[str]:
-    metrics = [name for name in measures.leading(results, ()) if name in results.by_cell.perf_agg]
-    estimates = ["bias", "empirical_se", "coverage"]
-    estimates = measures.estimate_names(results, estimates, MOST_PARAMETERS)
-    if metrics == [measures.CONVERGENCE] and estimates:
-        return estimates
-    return metrics[:MOST_MEASURES] or estimates
+    """The leading metrics and, if they are few, the leading measures of the estimates."""
+    metrics = [name for name in measures.leading(results) if name in results.by_cell.perf_agg]
+    if len(metrics) > 2:
+        return metrics[:MOST_METRICS]
+    estimates = ["bias", "coverage"] if metrics else ["bias", "empirical_se", "coverage"]
+    return metrics + measures.estimate_names(results, estimates, MOST_PARAMETERS)
 
 
-def _numbers(results: Results, key: str, measure: Measure, wanted: TableEntry, by_parameter: bool) -> pd.DataFrame:
+def _numbers(
+    results: Results, key: str, measure: Measure, wanted: TableEntry, by_parameter: bool
+) -> pd.DataFrame:
     """A row for each of a measure's values in the table, with its `entry`."""
     table = measure.table
     for name, levels in wanted.at.items():
@@ -114,7 +122,9 @@ def _numbers(results: Results, key: str, measure: Measure, wanted: TableEntry, b
         parameter = key.rpartition(".")[0]
         label = label.removesuffix(f" for {Names(results.plan).short(parameter)}")
     marks = np.where(measures.out_of_bounds(table), "*", "").astype(object)
-    marks += np.where(panels.is_partial(results, table), "†", "").astype(object)
+    fits = table[["cell", "method"]].merge(results.by_cell.perf_agg[["cell", "method", "n"]])
+    is_partial = panels.is_partial(results, table) | (fits["n"] == 0).to_numpy()
+    marks += np.where(is_partial, "†", "").astype(object)
     entries = list(_entries(table["value"].to_numpy(), table["se"].to_numpy(), marks, wanted))
     parts = {METHOD: table["method"], MEASURE: label, PARAMETER: parameter, "/key": key}
     return table.assign(**parts, entry=entries, marks=marks)
@@ -133,7 +143,7 @@ def _entries(
     common = decimals(np.quantile(errors[is_uncertain], 0.25)) if is_uncertain.any() else 3
     for value, se, mark, uncertain in zip(values, errors, marks, is_uncertain, strict=True):
         if math.isnan(value):
-            yield ABSENT
+            yield FAILED if mark else ABSENT
             continue
         digits = decimals(se) if uncertain and abs(decimals(se) - common) > 1 else common
         digits = digits if wanted.digits is None else wanted.digits
