@@ -13,6 +13,8 @@ from methodsim.core.errors import InputError, listing, suggest
 from methodsim.core.settings import Settings, validate
 
 MAX_CELLS = 10_000
+RESERVED_COLUMNS = {"cell", "dataset_id", "replicate", "method", "status", "message", "n"}
+RESERVED_COLUMNS |= {"n_failed", "parameter", "seed", "file"}
 
 Row = dict[str, Any]  # a cell's levels, as the config spells them
 Rules = Sequence[Mapping[str, Any]]
@@ -119,6 +121,14 @@ def expand(
 def order(cell: Settings) -> tuple[Any, ...]:
     """The key by which cells are sorted."""
     return tuple(_rank(getattr(cell, name)) for name in type(cell).model_fields)
+
+
+def with_own_conditions(own: Rules, conditions: Rules, design: Mapping[str, Any]) -> list[Row]:
+    """`conditions`, crossed with a study's `own` in the factors that a config does not name."""
+    named = {*design, *(name for condition in conditions for name in condition)}
+    rests = [{name: level for name, level in row.items() if name not in named} for row in own]
+    distinct = {repr(rest): rest for rest in rests}.values()
+    return [rest | dict(condition) for rest in distinct for condition in conditions or [{}]]
 
 
 def label(level: Any) -> Any:

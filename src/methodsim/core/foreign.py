@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+SEEDS = 2**31  # R takes the whole numbers below this as seeds
+
 
 class Sources(NamedTuple):
     """What such a function computes with, as far as can be told before it runs."""
@@ -27,7 +29,12 @@ class Deferred(Foreign):
     """
 
     @abstractmethod
-    def draw(self, pending: "Pending") -> Any: ...
+    def draw(self, pending: "Pending") -> Any:
+        """The dataset, as Python's values."""
+
+    @abstractmethod
+    def packed(self, pending: "Pending") -> Any:
+        """The dataset and its cell, as they are in their own language."""
 
 
 class Pending(NamedTuple):
@@ -54,3 +61,35 @@ class Serial(Foreign):
     @abstractmethod
     def several(self, datasets: Sequence[Pending]) -> list[Outcome]:
         """Of the first few, which take a moment together. None at all, if it cannot tell them."""
+
+
+class Summarise(ABC):
+    """Measures of the outputs themselves. Where it `is_given`, they replace the scores' means."""
+
+    @property
+    @abstractmethod
+    def is_given(self) -> bool:
+        """If not, the outputs are still kept, so that giving it later refits nothing."""
+
+    @abstractmethod
+    def keep(self, output: Any) -> bytes:
+        """What is stored of an output, beside its scores."""
+
+    @abstractmethod
+    def __call__(
+        self,
+        method: str,
+        cell: Any,
+        cell_seed: int,
+        kept: Sequence[bytes],
+        used: Any,
+        resamples: int,
+    ) -> dict[str, Any]:
+        """Per measure, an array of its value and its values on bootstrap resamples.
+
+        `used` says for each of the cell's replicates whether its output is among the `kept`.
+        """
+
+    @abstractmethod
+    def column_names(self, names: Sequence[str]) -> list[str]:
+        """The measures' names, changed where the tables have such a column already."""

@@ -3,6 +3,11 @@
 import math
 from typing import NamedTuple
 
+# A score cannot have one of these names, nor that of another score with one of the endings.
+RESERVED = {"cell", "dataset_id", "replicate", "method", "status", "n", "n_failed"}
+RESERVED |= {"convergence_rate", "convergence_rate_se"}
+ENDINGS = ("_se", "_n", "_theory", "_adjusted", "_bradley")
+
 
 class Estimate(NamedTuple):
     """A score that estimates a known parameter, for its bias, coverage and power.

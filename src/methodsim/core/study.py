@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from methodsim.core.errors import InputError, suggest
+from methodsim.core.foreign import Deferred, Summarise
 from methodsim.core.settings import Settings, from_defaults, from_keywords
 
 if TYPE_CHECKING:
@@ -124,6 +125,9 @@ class Study:
             itself: what a script or compiled code reads.
         measures: Performance measures of one's own, by name. Each takes the successful fits of
             one method in one cell, as a data frame, and returns a number.
+        conditions: The cells that run unless a config gives these factors other levels.
+        replicates: `replicates(cell)` is a cell's number of datasets, unless a config gives one.
+        summarise: Set for a SimDesign script, whose `summarise` takes the measures.
         title: The report's heading.
         aim: The report's first paragraph.
         references: Works to cite, in full, which methods.md lists.
@@ -138,11 +142,14 @@ class Study:
     """
 
     factors: type[Settings] | Mapping[str, Any]
-    simulate: Callable[[Any, np.random.Generator], Any]
+    simulate: Callable[[Any, np.random.Generator], Any] | Deferred
     methods: Mapping[str, Method | Callable[..., Any] | str]
     score: Callable[[Any, Any, Any], Mapping[str, Any]] | None = None
     inputs: Sequence[str | Path] = ()
     measures: Mapping[str, Callable[[pd.DataFrame], float]] = field(default_factory=dict)
+    conditions: Sequence[Mapping[str, Any]] = ()
+    replicates: Callable[[Any], int] | None = None
+    summarise: Summarise | None = None
     title: str = ""
     aim: str = ""
     references: Sequence[str] = ()

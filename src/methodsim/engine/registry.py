@@ -32,7 +32,7 @@ KINDS = {
 
 def is_own(kind: str) -> bool:
     """Whether `kind` is the path of a user's own study."""
-    return kind.endswith(".py")
+    return kind.endswith(".py") or is_script(kind)
 
 
 def analysis_kinds() -> list[str]:
@@ -50,7 +50,12 @@ def open_study(kind: str, own_methods: Sequence[str] = ()) -> Iterator[Study]:
     """A study with the methods that further files add. Call its functions only within this."""
     files = [kind] if is_own(kind) else []
     with modules.space_of([*files, *sorted({str(file_of(name)) for name in own_methods})]):
-        study = _with_named(study_module(kind).study, Path(kind).parent)
+        if is_script(kind):
+            from methodsim.r.scripts import study_in
+
+            study = study_in(kind)
+        else:
+            study = _with_named(study_module(kind).study, Path(kind).parent)
         yield with_methods(study, {name: method_in_file(name) for name in own_methods})
 
 
@@ -84,7 +89,7 @@ def study_module(kind: str) -> ModuleType:
             raise InputError(f"{kind} must define `study = methodsim.Study(...)`")
         return module
     if kind not in KINDS:
-        hint = "For a study of your own, set `kind` to its .py file."
+        hint = "For a study of your own, set `kind` to its .py or .R file."
         raise InputError(f"unknown kind {kind!r}. {suggest(kind, KINDS)} {hint}")
     return import_module(f"{KINDS[kind]}.study")
 

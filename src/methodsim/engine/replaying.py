@@ -46,7 +46,9 @@ class Replay:
     def data(self) -> Any:
         """A copy of exactly what the methods were given."""
         with self.surroundings():
-            return copied(self.drawn.data)
+            data = copied(self.drawn.data)
+            pending = self.condition.pending(self.drawn.replicate, data)
+            return pending.simulate.draw(pending) if pending else data
 
     @property
     def truth(self) -> Any:
@@ -84,8 +86,8 @@ class Replay:
     def run(self, method: str) -> Any:
         """Fit the method with this label as the study did. Return its scores, or raise."""
         (fit, name), replicate = self.method(method), self.drawn.replicate
-        data, truth = self.data, self.truth
         with self.surroundings(), leaving_globals():
+            data, truth = copied(self.drawn.data), copied(self.drawn.truth)
             outputs = stages.Fitter(self.condition, fit, [replicate]).outputs(replicate, data)
             if isinstance(output := outputs[fit.members.index(name)], BaseException):
                 raise output

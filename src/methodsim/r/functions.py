@@ -9,14 +9,12 @@ from typing import Any
 from pydantic import ConfigDict, create_model
 
 from methodsim.core.files import relative
-from methodsim.core.foreign import Foreign, Pending, Sources
+from methodsim.core.foreign import SEEDS, Foreign, Pending, Sources
 from methodsim.core.settings import Settings
 from methodsim.core.study import Method
 from methodsim.r import installation
 from methodsim.r.process import Process, process_of
 from methodsim.r.values import from_r
-
-SEEDS = 2**31  # R's are the whole numbers below this
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,8 @@ class Function(Foreign):
         }
         call = {"name": self.name, "options": given, "seed": int(rng.integers(SEEDS))}
         if isinstance(data, Pending):  # from one R to another, untouched
-            drawn = data.simulate.packed(data)  # type: ignore[attr-defined]
-            return process_of(self.file).call("fit_packed", packed=drawn, **call).values
+            drawn = data.simulate.packed(data)
+            return from_r(process_of(self.file).call("fit_packed", packed=drawn, **call))
         return from_r(process_of(self.file).call("fit", data=data, cell=cell, **call))
 
 

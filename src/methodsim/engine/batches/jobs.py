@@ -113,7 +113,7 @@ def _outputs(job: Session, task: Task, lost: Lost) -> Iterator[Fitted]:
     # A trial would be lost like a fit, so a batch that has lost its worker makes none.
     sentry = Sentry(job, fitter, task.fit, len(wanted), active=not done and not lost)
     with fitter.noting_warnings():
-        for drawn in _datasets(job, task, todo):
+        for drawn in fitter.working_ahead(_datasets(job, task, todo)):
             if drawn.replicate in lost:
                 new = fitter.lost(drawn.replicate, *lost[drawn.replicate])
             else:

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from methodsim.core.errors import InputError, describe, listing
 from methodsim.core.files import whole
-from methodsim.core.scores import Estimate, PValue
+from methodsim.core.scores import ENDINGS, RESERVED, Estimate, PValue
 from methodsim.core.seeds import seed_for_scoring
 from methodsim.engine.batches.stages import OK, Condition
 from methodsim.engine.plan import Fit
@@ -32,9 +32,7 @@ COLUMNS = pa.schema(
         *((name, pa.float64()) for name in ("seconds", "timeout")),
     ]
 )
-RESERVED = {"cell", "dataset_id", "replicate", "method", "status", "n", "n_failed"}
-RESERVED |= {"convergence_rate", "convergence_rate_se"}
-ENDINGS = ("_se", "_n", "_theory", "_adjusted", "_bradley")
+KEPT = "kept"  # the column of outputs, in a study that has a `summarise`
 
 
 def scores_of(condition: Condition, replicate: int, output: Any, truth: Any) -> Mapping[str, Any]:
@@ -57,13 +55,16 @@ def scores_of(condition: Condition, replicate: int, output: Any, truth: Any) -> 
 def score_table(condition: Condition, fit: Fit, rows: Iterable[Fitted]) -> pa.Table:
     """A row per fit, with a column for each metric and a list of estimates."""
     heads: list[tuple[Any, ...]] = []
-    found = _Found()
+    found, summarise, kept = _Found(), condition.study.summarise, {}
     for row in rows:
         if row.status == OK:
             try:
-                scores = scores_of(condition, row.replicate, unpack(row.output), unpack(row.truth))
+                output = unpack(row.output)
+                scores = scores_of(condition, row.replicate, output, unpack(row.truth))
                 if found.add(len(heads), scores):
                     refuse_taken(found.kinds, condition.planned.levels)
+                if summarise:
+                    kept[len(heads)] = summarise.keep(output)
             except (Exception, SystemExit) as error:
                 label = fit.labels.get(row.method) or next(iter(fit.labels.values()))
                 who = (
@@ -78,6 +79,8 @@ def score_table(condition: Condition, fit: Fit, rows: Iterable[Fitted]) -> pa.Ta
         field.name: pa.array([head[position] for head in heads], field.type)
         for position, field in enumerate(COLUMNS)
     }
+    if summarise:
+        columns[KEPT] = pa.array(map(kept.get, range(len(heads))), pa.large_binary())
     return pa.table(columns | found.columns(len(heads)))
 
 

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from methodsim.core import seeds
 from methodsim.core.errors import InputError, NotConverged, StudyError, describe
+from methodsim.core.foreign import SEEDS, Deferred, Foreign, Outcome, Pending, Serial
 from methodsim.core.settings import Settings
 from methodsim.core.study import Dataset, Study
 from methodsim.engine.plan import Cell, Fit, StudyPlan
@@ -23,6 +25,7 @@ OK, FAILED, NOT_CONVERGED = STATUSES = ("ok", "failed", "not_converged")
 CONTROL = "control."  # before a control's name, in the manifest
 MANIFEST_COLUMNS = {"dataset_id", "cell", "replicate", "seed", "file", "checksum"}
 LONGEST_MESSAGE = 500
+MOST_AT_ONCE = 1000  # datasets that a `Serial` method is offered
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,22 @@ class Condition:
 
     def seed(self, replicate: int) -> str:
         return seeds.dataset_seed(self.plan.seed, self.planned.identity, replicate)
+
+    @cached_property
+    def cell_seed(self) -> int:
+        """For R, of what all the cell's datasets share."""
+        return int(self.seed(0)[1:], 16) % SEEDS
+
+    def pending(self, replicate: int, data: Any) -> Pending | None:
+        """In a study whose datasets are `Deferred`, the one that these stored data stand for."""
+        simulate = self.study.simulate
+        if self.is_deferred:
+            return Pending(simulate, self.cell, self.cell_seed, replicate, data)  # type: ignore[arg-type]
+        return None
+
+    @cached_property
+    def is_deferred(self) -> bool:
+        return isinstance(self.study.simulate, Deferred)
 
     def streams(
         self, replicates: Sequence[int], name: str | None = None
@@ -63,10 +82,14 @@ def simulate(condition: Condition, replicates: Sequence[int]) -> Iterator[tuple[
 
 
 def draw(condition: Condition, replicate: int, stream: seeds.Stream) -> tuple[Drawn, Any]:
+    if condition.is_deferred:
+        seed = stream.entropy % SEEDS
+        row: dict[str, Any] = {"replicate": replicate, "checksum": float(seed)}
+        return Drawn(replicate, pack("data", seed), None), row
     rng = stream.start()
     pulse.begin(pulse.SIMULATE, replicate)
     try:
-        made = condition.study.simulate(condition.cell, rng)
+        made = condition.study.simulate(condition.cell, rng)  # type: ignore[operator]
     finally:
         pulse.end()
     data, truth, checks, controls = made if isinstance(made, Dataset) else (made, None, {}, {})
@@ -106,17 +129,43 @@ class Fitter:
         self.condition, self.fit = condition, fit
         self.method = condition.study.method(fit.method)
         self.options = dict(self.method.options.model_validate(fit.given))
-        self.streams = condition.streams(replicates, fit.stream)
+        self.replicates = replicates
         self.timeout = condition.plan.timeout or math.inf
         self.warned: list[warnings.WarningMessage] = []
         self.seconds = 0.0  # of the last fit
         self.error: BaseException | None = None  # that the last fit raised
+        self._ahead: dict[int, Outcome] = {}
+
+    @cached_property
+    def streams(self) -> dict[int, seeds.Stream]:
+        return self.condition.streams(self.replicates, self.fit.stream)
+
+    def working_ahead(self, datasets: Iterator[Drawn]) -> Iterator[Drawn]:
+        """The same datasets. A `Serial` method has fitted each with others, ready for `rows`."""
+        several = self.method.fit
+        # A time limit is kept from outside, where one fit of several cannot be told from another.
+        if not isinstance(several, Serial) or self.timeout < math.inf:
+            yield from datasets
+            return
+        while waiting := list(islice(datasets, MOST_AT_ONCE)):
+            pending: list[Any] = [self.condition.pending(r, unpack(data)) for r, data, _ in waiting]
+            while waiting:
+                with pulse.during(pulse.FIT, waiting[0].replicate):
+                    outcomes = several.several(pending)
+                pulse.count_fits(len(outcomes) - 1)
+                self._ahead = {d.replicate: one for d, one in zip(waiting, outcomes, strict=False)}
+                done = len(outcomes) or len(waiting)
+                yield from waiting[:done]
+                del waiting[:done], pending[:done]
 
     def outputs(self, replicate: int, data: Any, stage: int = pulse.FIT) -> list[Any]:
         """The output of each of the fit's members. Whatever the method raises is raised."""
         rng = self.streams[replicate].start()
         pulse.begin(stage, replicate)
         try:
+            if self.condition.is_deferred:
+                data = self.condition.pending(replicate, data)
+                data = data if isinstance(self.method.fit, Foreign) else data.simulate.draw(data)
             returned = self.method.fit(data, self.condition.cell, rng, **self.options)
         finally:
             self.seconds = pulse.end()
@@ -127,13 +176,18 @@ class Fitter:
         replicate, data, truth = drawn
         self.warned.clear()
         self.error = None
-        try:
-            outputs = self.outputs(replicate, unpack(data), stage)
-        except (Exception, SystemExit) as error:
-            self.error, outputs = error, [error] * len(self.fit.members)
+        if self._ahead:
+            output, self.seconds, warning = self._ahead.pop(replicate)
+            self.error, outputs = output if isinstance(output, Exception) else None, [output]
+        else:
+            try:
+                outputs = self.outputs(replicate, unpack(data), stage)
+            except (Exception, SystemExit) as error:
+                self.error, outputs = error, [error] * len(self.fit.members)
+            warning = str(self.warned[0].message) if self.warned else ""
         if self.seconds > self.timeout:
             return self.lost(replicate, self.condition.plan.timed_out, self.timeout)
-        note = " ".join(str(self.warned[0].message).split()) if self.warned else ""
+        note = " ".join(warning.split()) if warning else ""
         rows = []
         for name, output in zip(self.fit.members, outputs, strict=True):
             if isinstance(output, BaseException):

@@ -17,7 +17,7 @@ FOR_EVERY_STUDY = ("replicates", "batch_size")
 
 
 class MethodEntry(Settings):
-    method: str = Field(description="The method's name, or `file.py:function` for your own.")
+    method: str = Field(description="Its name, or `file.py:function` or `file.R:function`.")
     label: str | None = Field(
         None, min_length=1, description="Its name in tables and figures; `method` unless given."
     )
@@ -40,7 +40,8 @@ class Solve(Settings):
 
 class StudyEntry(Settings):
     kind: str | None = Field(
-        None, description="A built-in kind or the path of a `.py` file; the name unless given."
+        None,
+        description="A built-in kind, a `.py` file or a SimDesign script; else the name.",
     )
     replicates: PositiveInt | Literal["auto"] = Field(
         50,

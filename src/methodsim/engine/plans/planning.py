@@ -33,7 +33,6 @@ MAX_JOBS = 100_000
 MAX_FITS = 20_000_000  # datasets × methods
 MAX_METHODS = 500
 GROWTH = 20  # batches grow to this many times a study's first
-RESERVED_COLUMNS = "cell dataset_id replicate method status message n n_failed parameter seed file"
 
 
 def plan_study(
@@ -41,7 +40,7 @@ def plan_study(
 ) -> StudyPlan:
     """All of a plan but what its files' keys need. `stem` stands for the study in its seeds."""
     with at(where):
-        if taken := set(study.cell.model_fields) & set(RESERVED_COLUMNS.split()):
+        if taken := set(study.cell.model_fields) & design.RESERVED_COLUMNS:
             raise ValueError(
                 f"the factor name {listing(taken)} is a column of the tables; rename it."
             )
@@ -53,16 +52,27 @@ def plan_study(
     if solve:
         levels[solve["factor"]] = problem_of(solve).first_levels()
     replicates = first_replicates(entry, solve, where)
+    if study.conditions:
+        conditions = design.with_own_conditions(study.conditions, conditions, levels)
     grid = design.expand(study.cell, levels, where, conditions, entry.exclude, entry.one_at_a_time)
     for factor in entry.common_random_numbers:
         with at(f"{where}.common_random_numbers"):
             check_choice("factor", factor, study.cell.model_fields)
     fits, skips = _plan_fits(entry, study, grid, where)
     with at(f"{where}.design"):
+        own = None if solve or "replicates" in entry.model_fields_set else study.replicates
+        counts = [own(cell) if own else replicates for cell in grid.cells]
         skipped = [[label for label in skips if skips[label][i]] for i in range(len(grid.cells))]
         cells = [
-            plan_cell(cell, stem, entry.common_random_numbers, replicates, fits, labels)
-            for cell, labels in zip(grid.cells, skipped, strict=True)
+            plan_cell(
+                cell,
+                stem,
+                entry.common_random_numbers,
+                count,
+                fits,
+                labels,
+            )
+            for cell, count, labels in zip(grid.cells, counts, skipped, strict=True)
         ]
     is_auto = entry.replicates == "auto" and not solve
     most = min(entry.max_replicates, MAX_FITS // (len(cells) * len(skips)))

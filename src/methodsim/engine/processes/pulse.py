@@ -35,8 +35,8 @@ def begin(stage: int, replicate: int = 0) -> None:
 
 
 @contextmanager
-def during(stage: int) -> Iterator[None]:
-    begin(stage)
+def during(stage: int, replicate: int = 0) -> Iterator[None]:
+    begin(stage, replicate)
     try:
         yield
     finally:
@@ -52,6 +52,11 @@ def paused() -> Iterator[None]:
         yield
     finally:
         begin(stage)
+
+
+def count_fits(more: int) -> None:
+    """The last call has made this many fits beyond its one."""
+    _board[FITS] += more
 
 
 def end() -> float:

@@ -18,7 +18,8 @@ from methodsim.engine.batches.scoring import DEFAULTS, P_VALUE, SHARE
 from methodsim.engine.batches.stages import CONTROL, STATUSES
 from methodsim.engine.plan import StudyPlan
 from methodsim.engine.results import Results
-from methodsim.engine.summaries.tables import Contents
+from methodsim.engine.summaries.from_outputs import Summaries
+from methodsim.engine.summaries.tables import Contents, Reader
 from methodsim.stats import measures
 from methodsim.stats.measures import Found, rejection_columns
 
@@ -126,9 +127,11 @@ def read_block(results: Results, contents: Contents, cells: list[int], replicate
     )
 
 
-def measures_of(plan: StudyPlan, study: Study, contents: Contents) -> list[Measure]:
+def measures_of(plan: StudyPlan, study: Study, contents: Contents, read: Reader) -> list[Measure]:
     """Every measure of a study, in the order of its tables."""
     has_controls = any(name.startswith(CONTROL) for name in contents.checks)
+    is_summarised = study.summarise and study.summarise.is_given
+    summaries = Summaries(plan, study, read, RESAMPLES) if is_summarised else None
     found = []
 
     def add(metric: str, parameter: str, compute: Compute, is_mean: bool = True) -> None:
@@ -137,6 +140,8 @@ def measures_of(plan: StudyPlan, study: Study, contents: Contents) -> list[Measu
             found.append(Measure(f"{metric}_adjusted", parameter, partial(_adjusted, compute)))
 
     for name, kind in contents.kinds.items():
+        if summaries and (kind != P_VALUE or name in summaries.names):
+            continue
         if kind == P_VALUE:
             for metric, alpha in rejection_columns(name, plan.alpha).items():
                 add(
@@ -152,6 +157,8 @@ def measures_of(plan: StudyPlan, study: Study, contents: Contents) -> list[Measu
             )
     for name, function in study.measures.items():
         add(name, "", partial(_own, name, function), is_mean=False)
+    for name in summaries.names if summaries else ():
+        add(name, "", partial(_summarised, summaries, name), is_mean=False)
     reference = plan.labels.index(plan.reference or plan.labels[0])
     for parameter in contents.parameters:
         for name, formula in measures.OF_ESTIMATES.items():
@@ -187,9 +194,28 @@ def _convergence_rate(block: Block, method: int, keep: Any) -> Found:
     return measures.share(np.where(counts, status == OK, np.nan))
 
 
+def _succeeded(block: Block, method: int, keep: Any) -> np.ndarray:
+    return block.status[method] == OK if keep is None else keep & (block.status[method] == OK)
+
+
+def _summarised(summaries: Any, name: str, block: Block, method: int, keep: Any) -> Found:
+    used, label = _succeeded(block, method, keep), block.plan.labels[method]
+    value, deviations = np.full(len(used), np.nan), np.full((len(used), RESAMPLES), np.nan)
+    for position in np.flatnonzero(used.any(axis=1)).tolist():
+        columns = summaries.of(block.cells[position], label, used[position])
+        values = columns.get(summaries.names[name], [np.nan])
+        if np.isnan(values[0]):
+            used[position] = False
+            continue
+        value[position] = values[0]
+        if used[position].sum() > 1:
+            deviations[position] = _deviations(values[1:])
+    return measures.from_deviations(value, used, deviations)
+
+
 def _own(name: str, function: Any, block: Block, method: int, keep: Any) -> Found:
     """With its bootstrap SE. Methods, and cells with common random numbers, share the resamples."""
-    used = block.status[method] == OK if keep is None else keep & (block.status[method] == OK)
+    used = _succeeded(block, method, keep)
     value, deviations = np.full(len(used), np.nan), np.full((len(used), RESAMPLES), np.nan)
     for position in np.flatnonzero(used.any(axis=1)).tolist():
         key = name, method, position, used[position].tobytes()
@@ -220,11 +246,16 @@ def _bootstrap(
                 values[number] = function(rows.take(drawn).reset_index(drop=True))
             except (ArithmeticError, ValueError, LookupError):  # as on a resample without events
                 continue
+    return value, _deviations(values)
+
+
+def _deviations(values: np.ndarray) -> np.ndarray:
+    """Of a measure's values on the resamples. Their length is its SE."""
     finite = np.isfinite(values)
     if finite.sum() < RESAMPLES / 2:
-        return value, values * np.nan
+        return values * np.nan
     centred = np.where(finite & (np.ptp(values[finite]) > 0), values - values[finite].mean(), 0)
-    return value, centred / np.sqrt(finite.sum() - 1)
+    return centred / np.sqrt(finite.sum() - 1)
 
 
 def _rows_of(block: Block, method: int, position: int) -> pd.DataFrame:

@@ -35,8 +35,11 @@ def summarize(
         old.unlink()
     contents = write_rows(plan, study, read, as_csv)
     results = stored_results(plan, contents.kinds, lambda: study)
-    measures = measures_of(plan, study, contents)
+    measures = measures_of(plan, study, contents, read)
     long = aggregate(results, contents, measures, compare and not plan.solve)
+    if study.summarise and study.summarise.is_given:  # its columns stand in place of the means
+        for name in [name for name, kind in contents.kinds.items() if kind != P_VALUE]:
+            del contents.kinds[name]
     found = long["measures"]
     if (long["counts"]["n_failed"] == 0).all():  # then there is nothing to compare in it
         long = {

@@ -100,6 +100,7 @@ def _pieces(
     scores: list[pa.Table] = []
 
     def labelled(table: pa.Table, position: int, file: str) -> pa.Table:
+        table = table.select([name for name in table.schema.names if name != scoring.KEPT])
         for stage in seconds:
             seconds[stage] += float((table.schema.metadata or {}).get(stage.encode(), 0))
         table = table.append_column("cell", pa.array(np.full(len(table), position, np.int32)))

@@ -2,9 +2,7 @@
 local({
   # Below base, so that no name in the user's workspace can mask one that the bridge uses.
   bridge <- new.env(parent = .BaseNamespaceEnv)
-  for (part in c("serving", "watching", "reaching", "values", "methods", "simdesign", "results")) {
-    file <- file.path(Sys.getenv("METHODSIM_R"), paste0(part, ".R"))
-    if (file.exists(file)) eval(parse(file, keep.source = FALSE), bridge)
-  }
+  files <- list.files(Sys.getenv("METHODSIM_R"), "[.]R$", full.names = TRUE)
+  for (file in files[basename(files) != "main.R"]) eval(parse(file, keep.source = FALSE), bridge)
   bridge$serve()
 })

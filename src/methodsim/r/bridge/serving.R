@@ -123,6 +123,7 @@ load <- function(file, code) {
   state$file <- file
   options(keep.source = TRUE, device = function(...) grDevices::pdf(NULL))
   attach(helpers, name = "methodsim", warn.conflicts = FALSE)
+  intercept()
   lines <- strsplit(code, "\n", fixed = TRUE)[[1]]
   statements <- parse(text = lines, srcfile = srcfilecopy(file, lines), encoding = "UTF-8")
   set.seed(0) # what it draws as it loads must be the same in every process
