@@ -59,6 +59,8 @@ def r_packages() -> set[str]:
 def compare(kind: str, row: Row) -> tuple[list[str], bool]:
     """A line of the table, and whether the two sides agree."""
     absent = [name for name in row.peer if name not in r_packages()]
+    if absent and row.needs_peer:
+        return [row.work, "", f"skipped: no {', '.join(absent)}", "", "", ""], True
     theirs = None
     with tempfile.TemporaryDirectory() as folder:
         if row.prepare:
@@ -97,8 +99,8 @@ def main(words: list[str]) -> None:
         print(json.dumps({"seconds": seconds, "answer": answer}))
         return
     print("| work | methodsim | peer | ratio | target | same answer |\n" + "|---" * 6 + "|")
-    agreed = True
-    for kind in words if set(words) <= set(KINDS) and words else KINDS:
+    agreed, kinds = True, [*KINDS, "scripts"]
+    for kind in words if set(words) <= set(kinds) and words else kinds:
         rows = import_module(f"benchmarks.{kind}").ROWS if find_spec(f"benchmarks.{kind}") else []
         for row in rows:
             if not words or kind in words or row.case in words:

@@ -32,6 +32,7 @@ class Row:
     target: float | None = None  # the peer's time over ours
     agree: Callable[[Any, Any], bool] | None = None
     prepare: Callable[[Path], None] | None = None
+    needs_peer: bool = False  # our side cannot run without those packages either
     most_seconds: float | None = None
     most_megabytes: float | None = None
 

@@ -21,7 +21,8 @@ def blocks(page, language):
 
 
 def with_blocks(language):
-    return [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language)]
+    pages = [page for page in PAGES if page.name != "coming-from-r.md"]  # tests/r/ runs that one
+    return [pytest.param(page, id=page.name) for page in pages if blocks(page, language)]
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ def test_init_run_and_replay(tmp_path, source):
     call(tmp_path / "env/bin/python", "-m", "pip", "install", "--constraint", pins, package)
     command, folder = tmp_path / "env/bin/methodsim", tmp_path / "my étude"
 
+    assert list(tmp_path.glob("env/lib/*/site-packages/methodsim/r/bridge/main.R"))
     call(command, "init", folder)
     assert "simulate" in call(command, "run", "-n", cwd=folder)
     assert "simulate" in call(command, "run", "-n", "--profile", "slurm", cwd=folder)

@@ -33,7 +33,8 @@ def run(here, code, **settings):
 def test_summaries_and_their_standard_errors_are_those_of_theory(here):
     results = run(here, SCRIPT)
     agg, rows = results.perf_agg, results.perf_by_dataset.groupby("n_")["m"]
-    assert agg[["n_", "n", "row", "row_se"]].to_numpy().tolist() == [
+    counts = agg[["n_", "n", "row", "row_se"]].to_numpy().tolist()
+    assert counts == [
         [4, 400, 1, 0],
         [16, 400, 2, 0],
     ]

@@ -62,6 +62,7 @@ class Process:
         self.loaded: dict[str, str | None] = {}
         self.late: dict[str, str | None] = {}
         self.releases: dict[str, tuple[str, str | None]] = {}  # each package's label, and release
+        self._listed: set[str] = set()  # folders, whose lists of names it may have kept
         self._known: dict[tuple[str, ...], dict[str, Any]] = {}
         program, code = installation.rscript(relative(file)), _text_of(file)
         self.loaded[relative(file)] = file_digest(file)
@@ -143,6 +144,8 @@ class Process:
     def report(self) -> None:
         """Tell whoever watches what this R has taken in."""
         sys.audit("methodsim.loaded", self.loaded, self.late)
+        for folder in self._listed:
+            sys.audit("os.listdir", folder)
 
     def _exchange(self, action: str, arguments: dict[str, Any]) -> dict[str, Any]:
         request = wire.dumps(to_r({"action": action, "arguments": arguments}))
@@ -157,6 +160,7 @@ class Process:
         except BaseException:  # such as Ctrl-C, after which its answer would meet the next question
             self.stop()
             raise
+        self._listed.update(_list(reply["listed"]))
         for name, found in (from_r(reply["packages"]) or {}).items():
             label, content = installation.PACKAGE + name, found["release"]
             if found["file"]:  # in a library that only the script knows

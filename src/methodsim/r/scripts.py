@@ -94,7 +94,9 @@ class Analyse(Serial):
     script: Script
 
     def sources(self) -> Sources:
-        return self.script.sources("analyse")
+        found = self.script.sources("analyse")
+        # The files that `generate` names are read, or written, within these fits.
+        return found._replace(texts=found.texts + self.script.sources("generate").texts)
 
     def __call__(self, data: Pending, cell: Any, rng: Any) -> Any:
         ((output, _, warning),) = self._outcomes([data])

@@ -38,7 +38,7 @@ reach <- function(roots, unrelated = character()) {
     for (name in setdiff(globals, unrelated)) follow(name, globalenv(), found)
   }
   parts <- found$parts
-  parts[[state$file]] <- list(parts[[state$file]], own, lapply(effects, code_of), state$kinds)
+  parts[[state$file]] <- list(parts[[state$file]], own, lapply(effects, code_of), state$setting)
   needed <- setdiff(found$packages, found$optional)
   for (name in needed) loadNamespace(name)
   optional <- Filter(function(name) requireNamespace(name, quietly = TRUE), found$optional)

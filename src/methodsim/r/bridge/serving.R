@@ -27,12 +27,12 @@ send <- function(number, bytes = raw()) {
 serve <- function() {
   watch()
   while (!is.null(request <- receive())) {
-    state$read <- state$written <- character()
+    state$read <- state$written <- state$listed <- character()
     outcome <- attempt(do.call(bridge[[request$action]], request$arguments, quote = TRUE))
     reply <- pack(list(
       value = outcome$value, error = outcome$error, warning = state$warning,
       read = users_files(state$read), written = users_files(state$written),
-      packages = new_packages()
+      listed = users_files(state$listed, "-d"), packages = new_packages()
     ))
     send(length(reply), reply)
   }
@@ -143,6 +143,7 @@ load <- function(file, code) {
   state$sourced <- grep("[.][Rr]$", users_files(state$read), value = TRUE)
   state$packages <- loadedNamespaces()
   state$kinds <- RNGkind()
+  state$setting <- code_of(list(state$kinds, search(), options("contrasts", "na.action")))
   state$generator <- .GlobalEnv$.Random.seed[1L]
   NULL
 }

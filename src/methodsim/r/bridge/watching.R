@@ -16,6 +16,7 @@ precede <- function(name, first) {
 note <- function(paths, mode = "r") {
   if (is.character(paths) && !isTRUE(state$loading)) {
     how <- if (isTRUE(grepl("[wa]", mode[1]))) "written" else "read"
+    if (identical(mode, "list")) how <- "listed"
     paths <- expand_path(paths[!is.na(paths) & nzchar(paths) & nchar(paths, "bytes") < 1000])
     # As seen from the project, even if the script has changed its folder.
     if (!identical(getwd(), state$project)) {
@@ -40,6 +41,7 @@ watch <- function() {
   }
   # Compiled readers open files unseen, but nearly all ask R for the full path first.
   for (name in c("normalizePath", "path.expand")) precede(name, bquote(.(note)(path)))
+  for (name in c("list.files", "dir")) precede(name, bquote(.(note)(path, "list")))
   precede("system", bquote(.(note_words)(command)))
   precede("system2", bquote(.(note_words)(c(command, args))))
   watch_loading()
@@ -59,14 +61,14 @@ watch_loading <- function() {
   })
 }
 
-users_files <- function(paths) {
+users_files <- function(paths, test = "-f") {
   if (!length(paths)) {
     return(paths)
   }
   for (folder in c(.libPaths(), R.home(), tempdir())) {
-    paths <- paths[!startsWith(paths, paste0(folder, "/"))]
+    paths <- paths[!startsWith(paste0(paths, "/"), paste0(folder, "/"))]
   }
-  enc2utf8(paths[utils::file_test("-f", paths)])
+  enc2utf8(paths[utils::file_test(test, paths)])
 }
 
 # The others of R's own packages have the release of `base`.

@@ -1,0 +1,3 @@
+studies:
+  skewed:
+    kind: config/examples/r/skewed.R
