@@ -20,6 +20,8 @@ from methodsim.r.values import from_r, to_r
 BRIDGE = Path(__file__).with_name("bridge")
 PREPARING, READY = -1, -2  # in place of a message's length
 POLL = 0.2
+# From its default, R collects garbage many times while packages load: a third of its start.
+HEAP = {"R_NSIZE": "3M", "R_VSIZE": "128M"}
 # A worker is killed without warning, and R with it. This outlives both, and tidies up.
 JANITOR = 'read nothing; rm -rf -- "$0"'
 FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGILL", "SIGXCPU", "SIGXFSZ"}
@@ -92,7 +94,8 @@ class Process:
         with log.open("ab") as output:
             self.process = subprocess.Popen(
                 [program, BRIDGE / "main.R"],
-                env=os.environ
+                env=HEAP
+                | os.environ
                 | {"TMPDIR": folder}
                 | {f"METHODSIM_{name}": str(value) for name, value in given.items()},
                 stdin=subprocess.DEVNULL,
