@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from methodsim.core.design import RESERVED_COLUMNS
 from methodsim.core.settings import Settings
@@ -30,7 +30,7 @@ class Design:
     ) -> None:
         self.names = {_factor_name(name, levels): name for name in levels}
         fields: dict[str, Any] = {
-            factor: (_type_of(levels[name], name in listed), ...)
+            factor: (_type_of(levels[name], name in listed), Field(title=name))
             for factor, name in self.names.items()
         }
         self.cell = create_model("Cell", __base__=Settings, **fields)
