@@ -246,6 +246,12 @@ def test_errors_of_prediction_and_heritability_by_dense_algebra(read, compute, w
     assert fit.heritability("gen") == pytest.approx(expected)
 
 
+def test_too_large_a_field_is_refused():
+    data = pd.DataFrame(np.indices((60, 60)).reshape(2, -1).T, columns=["row", "column"])
+    with pytest.raises(InputError, match="3,600 plots; the limit is 2,000"):
+        mixed.fit("row ~ 1", data, "spherical(row, column)")
+
+
 def test_the_sparse_inverse_is_the_dense_one():
     rng = np.random.default_rng(0)
     one = rng.integers(600, size=1500)

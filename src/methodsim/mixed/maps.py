@@ -76,7 +76,7 @@ def _map(axes: Axes, places: np.ndarray, residuals: np.ndarray, colours: dict[st
 
 def _variogram(axes: Axes, table: pd.DataFrame) -> None:
     for number, (direction, rows) in enumerate(table.groupby("direction", sort=False)):
-        name = "all directions" if direction == ALL else f"in {style.short(direction)} only"
+        name = "all directions" if direction == ALL else f"only {style.short(direction)} differs"
         colour, marker = style.COLOURS[number], style.MARKERS[number]
         axes.plot(rows["distance"], rows["semivariance"], marker, color=colour, label=name)
         axes.plot(rows["distance"], rows["model"], color=colour, linewidth=1)

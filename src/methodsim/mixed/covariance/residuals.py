@@ -1,6 +1,7 @@
 """R, the residuals' covariance: an entry-by-entry product of structures."""
 
 import numpy as np
+import pandas as pd
 
 from methodsim.core.errors import InputError
 from methodsim.mixed.covariance.layout import WHOLE_FIELD, Layout
@@ -9,6 +10,7 @@ from methodsim.mixed.covariance.structures import Derivatives, Diagonal, Structu
 from methodsim.mixed.formula.columns import Levels, crossed
 
 MAX_PAIRS = 20_000_000  # of rows that share a subject
+MAX_PLOTS = 2000  # in one field
 MAX_DERIVATIVES = 50_000_000
 # A variance under a square root has no derivative at zero, and stops here instead.
 NEARLY_ZERO = 1e-10
@@ -25,7 +27,7 @@ class Residuals:
         self.kinds = np.arange(self.n_cells) * (self.n_cells + 1)
         if self.subject:
             _check_subjects(self.subject, layout.parts[0][1])
-            self.kinds = np.unique(self._key(*pairs_within(self.subject.codes)))
+            self.kinds = np.sort(pd.unique(self._key(*pairs_within(self.subject.codes))))
         row = np.empty(self.n_cells, int)
         row[self.cell] = np.arange(len(self.cell))
         a, b = row[self.kinds // self.n_cells], row[self.kinds % self.n_cells]
@@ -125,6 +127,8 @@ def _check_subjects(subject: Levels, time: Levels) -> None:
     sizes = np.bincount(subject.codes)
     if sizes.max() == 1:
         raise InputError(f"each level of {subject.name!r} has one row, so none are correlated.")
+    if isinstance(time, Positions) and sizes.max() > MAX_PLOTS:
+        raise StructureError(f"a field has {sizes.max():,} plots; the limit is {MAX_PLOTS:,}.")
     if sizes @ sizes > MAX_PAIRS:
         shared = "the field" if subject.name == WHOLE_FIELD else f"a level of {subject.name!r}"
         raise StructureError(

@@ -225,7 +225,9 @@ def _split(
     work += passes * width * (sizes @ sizes + n * (10 + width / 8))
     squares = passes + 2 + (2 * len(rotation.strata) if rotation else 0)
     work += len(rotation.strata) * width**3 / 8 if rotation else 0
-    memory = 8 * ((4 * k + 8) * (distinct**2).sum() + 7 * n * width + squares * width**2)
+    # In a field, each pair of plots has second derivatives of its own.
+    held = (4 * k + 8) * (3 if len(covariance.capped) else 1)
+    memory = 8 * (held * (distinct**2).sum() + 7 * n * width + squares * width**2)
     return Split(inner, outer, order, starts, pattern, rotation, examples, work, memory)
 
 

@@ -6,6 +6,7 @@ Fisher scoring while far away, then Newton's method, each step projected onto th
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.linalg import eigh
@@ -74,21 +75,25 @@ def highest(evaluate: Evaluate, space: Covariance, start: Point) -> tuple[Point,
     In small samples the likelihood can have several maxima, so such a model is started from
     several explanations of the data.
     """
-    found, errors = [], []
+    found: list[Point] = []
+    errors, alone = [], True
     starts = _range_starts(evaluate, space) if space.residuals.ranges else []
-    for point in [*(starts or [start]), *map(evaluate, _further_starts(space, start.blocks))]:
+    further = map(evaluate, starts + _further_starts(space, start.blocks))
+    for point in further if starts else chain([start], further):
         try:
             found += [minimise(evaluate, space, point)] if point else []
         except FitError as error:
-            errors.append(error)
+            errors.append(error.with_traceback(None))
+        if len(found) == 2:  # only the better is kept, as a point can be large
+            gain = found[0].deviance - found[1].deviance
+            alone &= abs(gain) < 1e-6
+            del found[0 if gain >= 1e-6 else 1]
     if not found:
         raise errors[0]
-    least = min(point.deviance for point in found)
-    level = [point for point in found if point.deviance < least + 1e-6]
-    return level[0], len(level) == len(found) and not errors
+    return found[0], alone and not errors
 
 
-def _range_starts(evaluate: Evaluate, space: Covariance) -> list[Point | None]:
+def _range_starts(evaluate: Evaluate, space: Covariance) -> list[np.ndarray]:
     """The points of a grid of ranges and nuggets that beat their neighbours at the next ranges."""
     grids = space.residuals.ranges
     shape = next(iter(grids.values())).shape[:-1]
@@ -106,7 +111,7 @@ def _range_starts(evaluate: Evaluate, space: Covariance) -> list[Point | None]:
     best = falls[..., :-1] & ~falls[..., 1:]
     order = np.argsort(deviances[best], kind="stable")[:MOST_RANGES]
     near = deviances[best][order] < deviances.min() + PROMISING
-    return list(map(evaluate, starts[best][order][near]))
+    return list(starts[best][order][near])
 
 
 def _further_starts(space: Covariance, blocks: Blocks) -> list[np.ndarray]:

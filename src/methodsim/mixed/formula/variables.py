@@ -91,6 +91,8 @@ class Evaluator:
         They are evaluated below the model's own rows, whose values must stay as they were. That
         shows a function such as np.mean(x), which does not remember the data that were fitted.
         """
+        if ALIAS.fullmatch(factor.text) and (plain := _as_given(factor, new)) is not None:
+            return plain
         longer = pd.DataFrame(
             {name: _appended(self.frame[name], new[name]) for name in factor.columns}
         )
@@ -197,6 +199,17 @@ def _categorical(name: str, columns: list[str], value: Coded) -> Factor:
         if contrasts.get_coding_matrix(levels).shape[1] != len(levels) - 1:
             raise InputError(f"{name} needs one contrast fewer than its levels.")
     return Factor(name, columns, codes, levels, contrasts)
+
+
+def _as_given(factor: Factor, new: pd.DataFrame) -> np.ndarray | None:
+    """A bare column's values, if none of them needs converting or explaining."""
+    column = new[factor.columns[0]]
+    if factor.levels:
+        codes = pd.Index(factor.levels).get_indexer(column)
+        return codes if (codes >= 0).all() else None
+    if column.dtype.kind in "fiu" and np.isfinite(values := column.to_numpy(float)).all():
+        return values[:, None]
+    return None
 
 
 def _appended(old: pd.Series, new: pd.Series) -> pd.Series:
