@@ -266,6 +266,16 @@ def test_the_sparse_inverse_is_the_dense_one():
     assert_allclose(factor.inverse(), np.linalg.inv(whole)[matrix.nonzero()], atol=1e-12)
 
 
+def test_the_sparse_way_converges_with_a_huge_variance_in_a_singular_term(compute):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"item": rng.integers(30, size=400), "id": rng.integers(40, size=400)})
+    data["x"] = rng.normal(size=400)
+    data["y"] = 30 * rng.normal(size=30)[data["item"]] + rng.normal(size=400)
+    usual = mixed.fit("y ~ x + (x|item) + (x|id)", data)
+    compute("sparse")
+    assert mixed.fit("y ~ x + (x|item) + (x|id)", data).llf == pytest.approx(usual.llf, abs=1e-6)
+
+
 def test_the_sparse_way_finds_a_variance_of_zero_and_refuses_what_is_absorbed(balanced, compute):
     data = balanced.assign(y=balanced["y"] - balanced.groupby("block")["y"].transform("mean"))
     usual = mixed.fit("y ~ 1 + (1|block) + (1|week)", data)

@@ -53,7 +53,7 @@ def report(chosen: Fit, options: Options, field: list[str]) -> Iterator[Part]:
     yield from _variances(chosen, options)
     tests = chosen.anova(**how)
     note = f"Type III Wald tests, with df by {tests.attrs['df']}."
-    yield Table("anova", "F tests of the fixed terms", tests, note, headline=True)
+    yield Table("anova", "F tests of the fixed terms", tests, note, headline=len(tests) > 0)
     yield _table("coefficients", "Coefficients", chosen.coefficients(**how))
     for stem, question in _with_stems(_wanted(chosen, tests, options)):
         yield from _means(chosen, tests, question, stem, options)

@@ -6,7 +6,7 @@ steers by the average information (Gilmour, Thompson and Cullis 1995), and the t
 from differences of the gradient's exact traces.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -142,18 +142,27 @@ class SparsePoint(Point):
     """Its K has no columns for Z."""
 
     factored: Factored
+    exact: bool = False
+
+    def sharpened(self) -> "SparsePoint":
+        return self if self.exact else replace(self, exact=True)
 
     @cached_property
     def guide(self) -> Slopes:
+        if self.exact:
+            return self.slopes
         # A trace of noise keeps the average information regular where y is orthogonal to a term.
         noise = np.random.default_rng(0).standard_normal((len(self.K), 1))
         moved = self.solve(noise, self.K.shape[1] - 1)
         probe = self.K[:, -1:] + 1e-3 * moved * np.sqrt(self.squares / np.vdot(noise, moved))
         squares, average = self._averaged(np.hstack([probe, self.K[:, -1:]]))
         # Far from the optimum this ratio brings a variance's information near the expected one.
-        ratio = np.ones(len(self.theta))
-        variance = self.factored.equations.covariance.variance
+        space, ratio = self.factored.equations.covariance, np.ones(len(self.theta))
+        variance = space.variance
         ratio[variance] = self.traces[variance] / np.maximum(squares[0, variance], 1e-30)
+        for positions in space.cones.values():  # one ratio, or the matrix would be distorted
+            own = positions.diagonal()
+            ratio[positions] = self.traces[own].sum() / max(squares[0, own].sum(), 1e-30)
         scale = np.sqrt(np.clip(ratio, 1e-3, 1e9))
         average = average * scale * scale[:, None]
         return Slopes(self.traces - squares[1], average, average, np.empty(0))

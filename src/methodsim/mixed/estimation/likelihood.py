@@ -49,6 +49,10 @@ class Point:
         """What the search steers by: the exact gradient, and information that may be rough."""
         return self.slopes
 
+    def sharpened(self) -> "Point":
+        """The same point, whose guide is exact."""
+        return self
+
     @cached_property
     def slopes(self) -> Slopes:
         blocks, K, first = self.blocks, self.K, self.first

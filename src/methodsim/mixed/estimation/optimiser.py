@@ -23,6 +23,7 @@ TOLERANCE = 1e-13
 ROUNDING = 1e-7  # accepted instead, where rounding error stops all progress
 MAX_STEPS = 200
 SCORING_STEPS = 6
+ROUGH_STEPS = 15  # after which a sparse model is steered by its exact information, at a cost
 # Further starts, as factors on the residual variances, the random ones and the correlation.
 TILTS = [(1, 0.01, 1.6), (1, 0.01, 0.02), (0.1, 2, 0.02), (0.02, 2, 1)]
 NO_NOISE = (1e-4, 20, 1)
@@ -145,8 +146,19 @@ def minimise(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
 
 
 def _descend(evaluate: Evaluate, space: Covariance, point: Point) -> Point:
+    """Where a rough guide leads nowhere, the search begins again with the exact one."""
+    try:
+        return _steps(evaluate, space, point, ROUGH_STEPS)
+    except FitError:
+        if point.sharpened() is point:
+            raise
+        return _steps(evaluate, space, point, 0)
+
+
+def _steps(evaluate: Evaluate, space: Covariance, point: Point, rough_steps: int) -> Point:
     before = np.inf
     for number in range(MAX_STEPS):
+        point = point.sharpened() if number >= rough_steps else point
         gradient, expected, observed, _ = point.guide
         face = face_at(space, point)
         step = face.solve(expected, gradient)

@@ -150,6 +150,10 @@ class Pulled:
         gradient = gradient + 2 * self.strength * (self.value - self.target) * way
         return Slopes(gradient, expected + added, observed + added, of_fixed)
 
+    def sharpened(self) -> "Pulled":
+        sharp = self.point.sharpened()
+        return self if sharp is self.point else replace(self, point=sharp)
+
     def at(self, theta: np.ndarray) -> "Pulled | None":
         found = self.component.solution.design.likelihood(self.point.rows, self.point.reml, theta)
         return replace(self, point=found) if found else None
