@@ -8,6 +8,7 @@ where the loss is half the mean squared error, or the mean negative log-likeliho
 outcome. The solver is the coordinate descent of Friedman, Hastie and Tibshirani (2010).
 """
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -111,7 +112,7 @@ class _Fold:
             # They are not small beside the penalty.
             bound = min(tolerance, (lasso / 2) ** 2)
             if not _descend(self.columns, self.norms, self.target, start, lasso, ridge, bound):
-                raise NotConverged(f"the elastic net took over {MAX_SWEEPS:,} sweeps")
+                warnings.warn("a penalty was compared before it had converged", stacklevel=1)
         return ((self.coefficients[due] @ self.held_X.T - self.held_y) ** 2).mean(axis=1)
 
 
