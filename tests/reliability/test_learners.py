@@ -47,6 +47,14 @@ def test_the_elastic_net_chooses_the_penalty_of_the_whole_path(seed):
     assert paths.choose(X, y, [0.5, 1], 50, 5) == pytest.approx((whole.alpha_, whole.l1_ratio_))
 
 
+def test_the_elastic_net_finds_a_minimum_at_the_far_end_of_a_slow_path():
+    # Simulated, 42 rows for 105 columns. The value is that of ElasticNetCV with tol=1e-8.
+    data = np.loadtxt(Path(__file__).with_name("simulated_late_minimum.csv"), delimiter=",")
+    expansion = PolynomialFeatures(interaction_only=True, include_bias=False)
+    X = scale(expansion.fit_transform(scale(data[:, :-1])))
+    assert paths.choose(X, data[:, -1], [0.5, 1], 50, 5) == pytest.approx((0.00511629597, 1))
+
+
 def test_the_logistic_elastic_net_matches_glmnet():
     # cv.glmnet of glmnet 5.0 at lambda.min, given the same penalties and folds; simulated data.
     data = pd.read_csv(Path(__file__).with_name("simulated_items.csv")).to_numpy()

@@ -22,6 +22,8 @@ from methodsim.stats.compiled import kernel
 # A tolerance bounds the squared change that one coefficient makes to the fit, over Var(y).
 TOLERANCES = (1e-4, 1e-6, 1e-8, 1e-12)
 MARGINS = (np.inf, 0.1, 0.01, 0.001)
+# With few rows a rough error is further off, so the margins widen by (FEW_ROWS / n)² of themselves.
+FEW_ROWS = 300
 MAX_SWEEPS = 100_000
 MAX_REWEIGHTINGS = 100
 
@@ -44,7 +46,7 @@ def choose(
     penalties = np.array([path(X, y, ratio, count) for ratio in l1_ratios])
     lasso = penalties * np.array(l1_ratios)[:, None]
     parts = [_Fold(X, y, held, lasso, penalties - lasso) for held in _held_out(len(y), folds)]
-    errors = np.zeros(penalties.shape)
+    errors, margins = np.zeros(penalties.shape), np.array(MARGINS) * (1 + (FEW_ROWS / len(y)) ** 2)
     reached, wanted = np.full(penalties.shape, -1), np.zeros(penalties.shape, int)
     while (due := reached < wanted).any():
         level = reached[due].min() + 1
@@ -55,7 +57,7 @@ def choose(
         # A penalty is as promising as its neighbours, so that the search follows a falling error.
         padded = np.pad(errors, ((0, 0), (1, 1)), mode="edge")
         nearby = np.minimum(errors, np.minimum(padded[:, :-2], padded[:, 2:]))
-        wanted = (nearby[..., None] / errors.min() - 1 <= MARGINS).sum(axis=2) - 1
+        wanted = (nearby[..., None] / errors.min() - 1 <= margins).sum(axis=2) - 1
     ratio, step = np.unravel_index(errors.argmin(), errors.shape)
     return float(penalties[ratio, step]), l1_ratios[int(ratio)]
 
