@@ -67,7 +67,8 @@ def test_a_new_style_refits_nothing_and_the_archive_gives_the_same_tables(tmp_pa
     assert FILES.keys() - set(names) == {"inputs/private.csv", "notes.txt"}
     assert "results/s/draft.txt" not in names and not any(x.startswith("data/") for x in names)
     copy = Project(tmp_path / "second")
-    assert "\nnumpy==" in (copy.folder / "requirements.txt").read_text()
+    pins = (copy.folder / "requirements.txt").read_text()
+    assert "\nnumpy==" in pins and "\nsoupsieve==" in pins and "pytest" not in pins
     (command,) = [x for x in (copy.folder / "README.md").read_text().splitlines() if "run --" in x]
     copy.methodsim(*command.split()[1:], "--cores", "1")
     assert copy.tables("s") == project.tables("s")

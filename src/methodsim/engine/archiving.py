@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shlex
+import tomllib
 import zipfile
 from base64 import urlsafe_b64encode
 from collections.abc import Iterable, Iterator
@@ -111,6 +112,9 @@ def _pins(versions: dict[str, str]) -> list[str]:
     """The installed releases of our requirements and of the studies' imports, and of theirs."""
     found: dict[str, str] = {}
     waiting, seen = [(name, "") for name in versions if " " not in name], set()
+    if (ROOT / "pyproject.toml").is_file():  # a checkout may have moved on since it was installed
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+        waiting += [(Requirement(line).name, "") for line in project["dependencies"]]
     while waiting:
         name, extra = waiting.pop()
         if (key := (canonicalize_name(name), extra)) in seen:

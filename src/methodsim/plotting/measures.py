@@ -79,7 +79,7 @@ def metric_names(results: Results) -> list[str]:
 
 def parameters(results: Results) -> list[str]:
     agg = results.by_cell.estimates_agg
-    return list(agg["parameter"].unique()) if len(agg) else []
+    return list(agg["parameter"].cat.categories) if len(agg) else []
 
 
 def estimate_names(results: Results, metrics: Iterable[str], most: int | None = None) -> list[str]:
@@ -87,9 +87,11 @@ def estimate_names(results: Results, metrics: Iterable[str], most: int | None = 
     agg, shown = results.by_cell.estimates_agg, parameters(results)[:most]
     if not shown:
         return []
-    metrics = [metric for metric in metrics if metric in agg]
-    known = agg[metrics].notna().groupby(agg["parameter"], observed=True).any()
-    return [title(metric, name) for name in shown for metric in metrics if known.at[name, metric]]
+    of_row = agg["parameter"].cat.codes.to_numpy()  # positions in `shown`
+    known = {
+        x: set(of_row[~np.isnan(agg[x].to_numpy(float))].tolist()) for x in metrics if x in agg
+    }
+    return [title(x, name) for i, name in enumerate(shown) for x in known if i in known[x]]
 
 
 def all_names(results: Results) -> list[str]:
@@ -167,7 +169,7 @@ def _of_metric(results: Results, name: str) -> Measure:
     agg, names = results.by_cell.perf_agg, Names(results.plan)
     plain = name.removesuffix(ADJUSTED)
     n = agg["n"] + agg["n_failed"] if name == CONVERGENCE else agg.get(f"{plain}_n", agg["n"])
-    table = agg[["cell", "method"]].assign(value=agg[name], se=agg[f"{name}_se"], n=n)
+    table = _table(agg, name, n)
     ending = "" if name == plain else ", adjusted"
     if name == CONVERGENCE:
         return Measure(names.labels.get(name, "Convergence rate"), table)
@@ -195,7 +197,7 @@ def estimates_of(
     agg = with_defaults(agg[agg["parameter"] == parameter])
     _, count, ideal = OF_ESTIMATES[column]
     n = agg.get(count, agg["n"])
-    table = agg[["cell", "method"]].assign(value=agg[column], se=agg[f"{column}_se"], n=n)
+    table = _table(agg, column, n)
     label, name = label_of(Names(results.plan), column, parameter), "target"
     if count != "n_intervals":
         ideal = ideal if target is None else target
@@ -219,6 +221,13 @@ def label_of(names: Names, measure: str, parameter: str) -> str:
     """Of a measure of estimates, such as "Bias for slope"."""
     words = names.labels.get(measure, OF_ESTIMATES[measure][0])
     return names.labels.get(title(measure, parameter), f"{words} for {names.short(parameter)}")
+
+
+def _table(agg: pd.DataFrame, name: str, n: pd.Series) -> pd.DataFrame:
+    sources = {"cell": "cell", "method": "method", "value": name, "se": f"{name}_se"}
+    return pd.DataFrame(
+        {key: agg[x].array for key, x in sources.items()} | {"n": n.array}, agg.index
+    )
 
 
 def _with_bounds(table: pd.DataFrame, alpha: Any) -> pd.DataFrame:

@@ -219,6 +219,11 @@ def save(figure: Figure, stem: str, formats: Iterable[str]) -> None:
     tiff = {"dpi": chosen().get("dpi", 600), "pil_kwargs": {"compression": "tiff_lzw"}}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        if engine := figure.get_layout_engine():
+            # Once, here: savefig would go through the whole figure again for each format.
+            figure.set_dpi(DPI)
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         for ending in formats:
             with whole(f"{stem}.{ending}") as scratch:
                 options: dict[str, Any] = tiff if ending == "tiff" else {"dpi": DPI}

@@ -125,6 +125,7 @@ def factor_table(results: Results) -> pd.DataFrame:
         (name, listing(map(_bracketed, levels.unique().tolist()), 20), fields[name].description)
         for name, levels in results.design.items()
     ]
+    rows.sort(key=lambda row: row[0] not in results.plan.swept)
     return pd.DataFrame(rows, columns=["factor", "levels", "meaning"]).dropna(axis=1, how="all")
 
 

@@ -39,7 +39,7 @@ def arrange(results: Results, wanted: TableEntry) -> PaperTable:
     )
     has_value = long.groupby(METHOD, observed=True)["value"].transform("count") > 0
     long = long[has_value] if has_value.any() else long
-    long = _with_levels(results, long)
+    long = _with_levels(results, long, [*results.plan.swept, *wanted.rows, *wanted.columns])
     rows, columns = _places(results, long, wanted)
     row_of, row_keys = _keys(long, rows, lambda part, level: _level(names, part, level))
     column_of, column_keys = _keys(long, columns, lambda *pair: _heading(names, *pair))
@@ -153,13 +153,13 @@ def _entries(
         yield Entry(f"{value:z.{digits}f}".replace("-", "−").replace("inf", "∞"), error, mark)
 
 
-def _with_levels(results: Results, long: pd.DataFrame) -> pd.DataFrame:
-    """With a column for each factor, and every part of the table in its order."""
+def _with_levels(results: Results, long: pd.DataFrame, used: list[str]) -> pd.DataFrame:
+    """With a column for each factor that is `used`, and every part of the table in its order."""
     long = long.reset_index(drop=True)
     orders = {part: list(long[part].unique()) for part in PARTS}
     orders[METHOD] = Names(results.plan).methods
     parts = {part: pd.Categorical(long[part].astype(str), order) for part, order in orders.items()}
-    for name, levels in results.design.items():
+    for name, levels in results.design.filter(dict.fromkeys(used)).items():
         order = levels_of(results.design, name)
         parts[name] = pd.Categorical(levels.to_numpy()[long["cell"]], order)
     # A factor may be called `value` or `se`, so the numbers go under one name.

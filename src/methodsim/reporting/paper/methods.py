@@ -125,7 +125,7 @@ def _on_target(results: Results) -> str:
 def _targets(results: Results) -> Iterator[str]:
     names, agg = Names(results.plan), results.by_cell.estimates_agg
     for parameter in measures.parameters(results)[:MOST_LISTED]:
-        truth = agg.loc[agg["parameter"] == parameter].query("n > 0")["truth"]
+        truth = agg["truth"][(agg["parameter"] == parameter) & (agg["n"] > 0)]
         values = listing(map(text, sorted(truth.unique().tolist())), 12)
         if truth.isna().any():
             said = "varies between datasets"
