@@ -13,7 +13,7 @@ from methodsim.ega.correlations import Sample, sample_of
 from methodsim.ega.items import FEWEST_ITEMS, is_symmetric
 from methodsim.ega.network.fitting import fit_sample, is_robust
 from methodsim.ega.network.redundancy import redundancy_of
-from methodsim.ega.options import Options
+from methodsim.ega.options import Exploration, Options
 from methodsim.ega.retention.parallel import parallel_of
 from methodsim.ega.retention.rules import retention_of
 from methodsim.reading import Sheet, read_sheet
@@ -25,7 +25,7 @@ def run(options: Options, seed: int) -> list[Part]:
     notes = [Note(text) for text in sheet.notes]
     # A stream each, so that one part's options leave the others' numbers alone.
     for_split, for_bootstrap, for_rules, for_groups = np.random.default_rng(seed).spawn(4)
-    explored = tested = _matrix(sheet, options) if options.n else _answers(sheet, options)
+    explored = tested = read_data(sheet, options, options.n, options.group)
     groups = sheet.labels(options.group) if options.group else None
     del sheet  # a large file's text is most of the memory
     if options.holdout:
@@ -99,11 +99,15 @@ def _check_named_items(options: Options, names: pd.Index) -> None:
             )
 
 
-def _answers(sheet: Sheet, options: Options) -> pd.DataFrame:
+def read_data(sheet: Sheet, options: Exploration, n: int | None, group: str | None) -> pd.DataFrame:
+    """The items' answers, without the column `group`; or with `n`, their correlations."""
+    return _matrix(sheet, options) if n else _answers(sheet, options, group)
+
+
+def _answers(sheet: Sheet, options: Exploration, group: str | None) -> pd.DataFrame:
     positions = screening.chosen_columns(sheet, options.columns, options.exclude)
-    if options.group:
-        group = sheet.position(options.group)
-        positions = [position for position in positions if position != group]
+    if group:
+        positions = [position for position in positions if position != sheet.position(group)]
     if len(sheet.lines) + 1 >= len(sheet.names) and _whole_matrix(sheet) is not None:
         raise InputError(f"{sheet.path} is a correlation matrix. Set `n` to its sample size.")
     items = screening.read_items(sheet, positions, named=bool(options.columns))
@@ -123,7 +127,7 @@ def _whole_matrix(sheet: Sheet) -> pd.DataFrame | None:
     return matrix.set_axis(matrix.columns) if is_symmetric(matrix.to_numpy()) else None
 
 
-def _matrix(sheet: Sheet, options: Options) -> pd.DataFrame:
+def _matrix(sheet: Sheet, options: Exploration) -> pd.DataFrame:
     if (matrix := _whole_matrix(sheet)) is None:
         raise InputError(f"`n` is for a correlation matrix, and {sheet.path} is not symmetric.")
     first = len(sheet.names) - len(matrix)

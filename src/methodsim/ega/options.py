@@ -17,7 +17,9 @@ from methodsim.ega.retention.solutions import MOST_FACTORS
 from methodsim.reading import FileOptions
 
 
-class Options(FileOptions):
+class Exploration(FileOptions):
+    """How the items are read, and how their dimensions are found."""
+
     data: DataFile = Field(description="A row per person and a column per item.")
     columns: tuple[str, ...] = Field(
         (), description="The items, by name or by a pattern such as `BDI*`; all unless given."
@@ -25,9 +27,6 @@ class Options(FileOptions):
     exclude: tuple[str, ...] = Field((), description="Columns to leave out, named likewise.")
     keep_strays: bool = Field(
         False, description="Take values far from an item's others, such as a 99, for answers."
-    )
-    n: int | None = Field(
-        None, ge=FEWEST_ROWS, description="The sample size, if `data` is a correlation matrix."
     )
     correlation: Correlation = Field(
         "auto", description="`auto` treats an item of up to 7 values as ordinal."
@@ -41,6 +40,12 @@ class Options(FileOptions):
     )
     algorithm: Algorithm = Field(
         "walktrap", description="Finds the communities; the others by a consensus of 1,000 runs."
+    )
+
+
+class Options(Exploration):
+    n: int | None = Field(
+        None, ge=FEWEST_ROWS, description="The sample size, if `data` is a correlation matrix."
     )
     overlap_cutoff: float = Field(
         CUTOFF, gt=0, lt=1, description="The topological overlap at which two items are redundant."

@@ -38,7 +38,9 @@ class ModelOptions(Settings):
     exclude_networks: tuple[str, ...] = Field((), description="Leave out these networks.")
 
 
-class Options(NetworkOptions):
+class Files(NetworkOptions):
+    """What the networks are read from."""
+
     data: DataFile = Field(description="The edge list: a row per tie, with its network.")
     network: str | None = Field(
         "network", description="The column, in both files, that names the network; null if one."
@@ -60,6 +62,9 @@ class Options(NetworkOptions):
     unlisted_pairs: float | None = Field(
         None, description="The covariates' value for a pair without a row; else each needs one."
     )
+
+
+class Options(Files):
     models: tuple[ModelOptions, ...] = Field(
         min_length=1,
         max_length=MAX_MODELS,

@@ -68,11 +68,20 @@ class Replicates:
 
 
 def respondents(sample: Sample, n: int, rng: np.random.Generator) -> np.ndarray:
-    """Item × person: `n` draws from the population that parametric replicates stand for.
+    """Item × person: `n` draws from the population that parametric replicates stand for."""
+    return answers_like(sample, np.linalg.cholesky(latent_correlations(sample)), n, rng)
+
+
+def latent_correlations(sample: Sample) -> np.ndarray:
+    """Those of the normal variables behind the answers."""
+    return _latent(sample, Evidence.of(sample))
+
+
+def answers_like(sample: Sample, root: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Item × person, from normal variables whose correlations are root root′.
 
     Each answer is the item's own at the quantile of a normal value. Gaps are a random row's.
     """
-    root = np.linalg.cholesky(_latent(sample, Evidence.of(sample)))
     normal = root @ rng.standard_normal((len(root), n))
     if sample.items is None:
         return normal
