@@ -27,6 +27,8 @@ KINDS = {
     "mixed": "methodsim.mixed",
     "concor": "methodsim.concor",
     "mixed_power": "methodsim.mixed.power",
+    "ergm_power": "methodsim.ergm.power",
+    "ega_power": "methodsim.ega.power",
 }
 
 

@@ -31,7 +31,7 @@ def once_per_content(work: Callable[[S], T]) -> Callable[[S], T]:
     @wraps(work)
     def cached(settings: S) -> T:
         files = (value for value in vars(settings).values() if isinstance(value, Path))
-        return done(_Key(settings.model_dump_json(), tuple(map(file_digest, files)), settings))
+        return done(_Key(repr(vars(settings)), tuple(map(file_digest, files)), settings))
 
     return cached
 

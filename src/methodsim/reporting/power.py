@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from methodsim.engine.results import Results
 
 TITLE = "For a preregistration"
+PILOTS_EFFECT = Note(
+    "The effect is the pilot's own estimate. That is imprecise, and too large if the pilot was "
+    "followed up because it looked promising. Plan for the least effect that matters.",
+    warning=True,
+)
 
 
 class Wording(NamedTuple):

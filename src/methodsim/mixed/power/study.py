@@ -26,8 +26,10 @@ if TYPE_CHECKING:
 
 
 def simulate(cell: Cell, rng: np.random.Generator) -> Dataset:
-    y = population_of(cell).draw(rng)
-    return Dataset(y, checks={"share_missing": np.isnan(y).mean()})
+    population = population_of(cell)
+    y = population.draw(rng)
+    truth = dict(zip(population.hypothesis.names, population.effect.tolist(), strict=True))
+    return Dataset(y, truth, checks={"share_missing": np.isnan(y).mean()})
 
 
 def kenward_roger(data: np.ndarray, cell: Cell, rng: np.random.Generator) -> dict[str, Any]:
@@ -79,12 +81,11 @@ def check(cell: Cell) -> None:
         raise InputError(f"with {sizes or 'this layout'}, {error}") from None
 
 
-def score(output: dict[str, Any], truth: None, cell: Cell) -> dict[str, Any]:
-    population = population_of(cell)
+def score(output: dict[str, Any], truth: dict[str, float], cell: Cell) -> dict[str, Any]:
     scores = {"reject": PValue(output["p"]), "singular": bool(output["singular"])}
-    rows = zip(population.hypothesis.names, population.effect, output["estimates"], strict=False)
+    rows = zip(truth.items(), output["estimates"], strict=False)
     return scores | {
-        name: Estimate(value, estimate, se, df=df) for name, value, (estimate, se, df) in rows
+        name: Estimate(value, estimate, se, df=df) for (name, value), (estimate, se, df) in rows
     }
 
 

@@ -12,7 +12,7 @@ from methodsim.mixed.power.cell import Cell
 from methodsim.mixed.power.population import Population, population_of
 from methodsim.reporting.parts import Note, Table
 from methodsim.reporting.planning import MOST_SENTENCES
-from methodsim.reporting.power import Wording, preregistration
+from methodsim.reporting.power import PILOTS_EFFECT, Wording, preregistration
 
 if TYPE_CHECKING:
     from methodsim.engine.results import Results
@@ -29,11 +29,7 @@ def findings(results: Results) -> list[Note | Table]:
     models = {repr((c.data, c.formula, c.residual, c.parameters)): c for c in cells}
     parts = [part for cell in list(models.values())[:MOST_SENTENCES] for part in _model(cell)]
     if any(cell.effect == "pilot" for cell in cells):
-        text = (
-            "The effect is the pilot's own estimate. That is imprecise, and too large if the pilot "
-            "was followed up because it looked promising. Plan for the least effect that matters."
-        )
-        parts.append(Note(text, warning=True))
+        parts.append(PILOTS_EFFECT)
     return [*parts, *preregistration(results, "reject", words)]
 
 
