@@ -18,7 +18,7 @@ def prepare(folder: Path) -> None:
     """A simulated pilot of 40 subjects at 5 times. The arms alternate, so simr keeps them equal."""
     rng = np.random.default_rng(1)
     subject, when = np.divmod(np.arange(200), 5)
-    own = rng.multivariate_normal([0, 0], [[4, 0.2], [0.2, 0.25]], 40)[subject]
+    own = rng.multivariate_normal([0, 0], [[1, 0.1], [0.1, 0.25]], 40)[subject]
     y = 10 + 0.5 * when + own[:, 0] + own[:, 1] * when + rng.standard_normal(200)
     arm = np.array(["a", "b"])[subject % 2]
     frame = pd.DataFrame({"subject": subject + 1, "arm": arm, "time": when, "y": y})
