@@ -1,4 +1,5 @@
-# The wider design, after Jankowsky et al. (2024): 486 cells. It is a job for a cluster.
+# The wider design, after Jankowsky et al. (2024): 486 cells. One replicate of them all takes
+# about 6 minutes of CPU time, so 100 are a job for a cluster.
 studies:
   reliability_wide:
     kind: reliability
