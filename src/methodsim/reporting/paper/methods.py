@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from methodsim.engine.results import Results
 
 MOST_LISTED = 40
+NO_TARGETS = "They are defined by the study's own summaries, which the performance measures list."
 MORRIS = (
     "Morris, T. P., White, I. R., and Crowther, M. J. (2019). Using simulation studies to evaluate "
     "statistical methods. Statistics in Medicine, 38, 2074–2102."
@@ -36,11 +37,11 @@ NUMPY = "Harris, C. R., et al. (2020). Array programming with NumPy. Nature, 585
 
 def methods_text(results: Results, versions: Mapping[str, str]) -> str:
     study = results.study
-    unstated = "The study states no aim. Give it one with the argument aim of its Study."
+    unstated = "The study's code states no aim."
     sections = {
         "Aims": [_prose(study.aim or unstated)],
         "Data-generating mechanisms": list(_mechanisms(results)),
-        "Estimands and other targets": [_prose(*_targets(results))],
+        "Estimands and other targets": [_prose(*_targets(results)) or NO_TARGETS],
         "Methods": [_methods(results), _prose(*_failures(results))],
         "Performance measures": list(_measures(results)),
         "Software and seeds": [_prose(*_software(results, versions))],
@@ -222,7 +223,8 @@ def _on_measures(results: Results, metrics: list[str], of_estimates: list[str]) 
         yield f"Relative precision is the gain over {reference}."
     if of_estimates:
         yield "The Monte Carlo standard errors do not assume that the estimates are normal."
-    if own := [name for name in results.study.measures if name in metrics]:
+    scores = {*results.kinds, *measures.tests_of(results), CONVERGENCE}
+    if own := [name for name in metrics if name.removesuffix(ADJUSTED) not in scores]:
         yield f"Those of {_and(own)} are from a bootstrap over the replicates."
     if any(name.endswith(ADJUSTED) for name in [*metrics, *of_estimates]):
         yield (
@@ -238,11 +240,17 @@ def _software(results: Results, versions: Mapping[str, str]) -> Iterator[str]:
         yield f"Its jobs were run by Snakemake {versions['snakemake']} (Mölder et al., 2021)."
     if others := [f"{name} {release}" for name, release in versions.items() if name not in first]:
         yield f"It also used {_and(others)}."
+    plan = results.plan
     yield (
-        f"The seed was {results.plan.seed}. Each dataset has its own seed, derived from that one, "
-        "its cell and its replicate's number, for NumPy's PCG64 generator (Harris et al., 2020). "
-        "Each method has its own stream, so the results do not depend on the order of the work."
+        f"The seed was {plan.seed}. Each dataset has its own seed, derived from that one, its cell "
+        "and its replicate's number, so the results do not depend on the order of the work."
     )
+    files = [plan.kind, *(fit.method.rpartition(":")[0] for fit in plan.fits.values())]
+    in_r = [file.lower().endswith(".r") for file in files]
+    if not in_r[0]:
+        yield "Python's random numbers are from NumPy's PCG64 generator (Harris et al., 2020)."
+    if any(in_r):
+        yield "Code in R drew from R's own generator, which was seeded from the dataset's seed."
     for record in results.plan.provenance.get("accepted", ()):
         yield (
             f"{counted(record['fits'], 'fit')} of {record['method']} were kept from an earlier "
