@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache, cached_property
@@ -209,7 +210,12 @@ class Results:
         given = listed | {key: v for key, v in given.items() if v is not None and v != ()}
         entry = validate(FigureEntry, given, "plot")
         plan = presentation.with_view(self.styled(**style).plan, entry, "plot")
-        return draw(self._with(plan), entry.kind or name, entry.measure)
+        figure = draw(self._with(plan), entry.kind or name, entry.measure)
+        if "ipykernel" in sys.modules:  # a notebook would show it twice: as returned, and as open
+            from matplotlib import pyplot
+
+            pyplot.close(figure)
+        return figure
 
     def table(
         self,

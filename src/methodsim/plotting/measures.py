@@ -160,7 +160,8 @@ def drawn(results: Results, name: str) -> Measure:
 def mean_of(results: Results, name: str) -> Measure:
     """A metric's means, with their Monte Carlo SEs and its value in theory."""
     measure, metric = _of_metric(results, name), results.study.metric(name.removesuffix(ADJUSTED))
-    if metric.theory:
+    in_theory = results.by_cell.perf_agg.get(f"{name.removesuffix(ADJUSTED)}_theory")
+    if metric.theory and (in_theory is None or in_theory.notna().any()):
         measure = replace(measure, theory=metric.theory, theory_label=metric.theory_label)
     return replace(measure, log=metric.log)
 
