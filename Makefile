@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-install test-r test-slurm lint format bench reference
+.PHONY: run setup test test-install test-r test-slurm test-workflow lint format bench reference
 
 run: $(READY)  ## the default config; pass Snakemake's flags as ARGS="..."
 	METHODSIM_COMMAND=$(BIN)/snakemake $(BIN)/python -m snakemake --cores $(CORES) $(ARGS)
@@ -12,6 +12,9 @@ setup: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest -q -n auto --dist loadgroup $(ARGS)
+
+test-workflow: $(READY)  ## resuming, faults and every shipped config, through Snakemake
+	$(BIN)/python -m pytest -q -n auto --dist loadgroup -m workflow $(ARGS)
 
 test-install: $(READY)  ## a wheel and a git URL, each in a clean environment
 	$(BIN)/python -m pytest -q -m install

@@ -70,6 +70,7 @@ def test_the_settings_page_is_current():
     assert (ROOT / "config/README.md").read_text() == reference(), "run `make reference`"
 
 
+@pytest.mark.workflow
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda file: file.stem)
 def test_shipped_configs_run_scaled_down(example, checkout):
     full = make_plan([example], {})

@@ -73,6 +73,7 @@ SOLVE |= {"methods": [{"method": "z", "sweep": {"sides": [1, 2]}}], "replicates"
 SOLVE |= {"design": {"effect": [0.01, 0.3]}}
 
 
+@pytest.mark.workflow
 def test_both_run_alike_through_snakemake_and_python(project, monkeypatch):
     def configure(**more):
         entries = {"auto": AUTO, "solved": SOLVE}

@@ -1,6 +1,10 @@
 """What every analysis gets from the pipeline, shown on the quickest kind."""
 
+import pytest
+
 TIES = "from,to\na,b\nb,c\nc,a\nd,a\nd,b\ne,d\nb,e\n"
+
+pytestmark = pytest.mark.workflow
 
 
 def test_an_analysis_follows_its_file_and_survives_a_bad_one(project):

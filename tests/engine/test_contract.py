@@ -16,6 +16,8 @@ from methodsim.engine.registry import KINDS
 
 OWN = "config/examples/outdegree.py"
 
+pytestmark = pytest.mark.workflow
+
 
 def small(kind):
     """The kind's entry in the default config or else in its example, with few replicates."""

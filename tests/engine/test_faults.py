@@ -20,6 +20,8 @@ from methodsim.engine.processes import pulse
 from methodsim.engine.processes.progress import Progress
 from methodsim.engine.processes.workers import Beat
 
+pytestmark = pytest.mark.workflow
+
 
 def eventually(condition):
     for _ in range(1200):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from methodsim.engine.dependencies import keys
@@ -162,7 +163,8 @@ def write(tmp_path, monkeypatch):
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(text)
 
-    return write_files
+    with np.errstate():  # the studies below change it
+        yield write_files
 
 
 @pytest.mark.parametrize(("file", "old", "new", "expected"), EDITS, ids=[e[2][:30] for e in EDITS])

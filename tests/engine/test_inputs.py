@@ -86,7 +86,7 @@ FILES = {
 TABLE = "results/s/perf_agg.csv"
 ENTRY = {"kind": "s.py", "replicates": 2, "design": {"group": ["a", "b"]}}
 
-pytestmark = pytest.mark.xdist_group("inputs")
+pytestmark = [pytest.mark.workflow, pytest.mark.xdist_group("inputs")]
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,8 @@ import methodsim
 FORMAT_1 = Path(__file__).with_name("format1")
 TABLE = "results/toy/perf_agg.csv"
 
+pytestmark = pytest.mark.workflow
+
 
 def test_time_stamps_and_places_decide_nothing(toy, tmp_path):
     toy.run()

@@ -3,9 +3,12 @@
 import shutil
 
 import pyarrow.parquet as pq
+import pytest
 from support import ROOT, Project
 
 BULK = "data/toy/*/*/*s.parquet"
+
+pytestmark = pytest.mark.workflow
 
 
 def test_a_study_grows_and_shrinks(toy, toy_tables):

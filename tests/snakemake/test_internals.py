@@ -37,6 +37,8 @@ module sim:
 use rule * from sim as sim_*
 """
 
+pytestmark = pytest.mark.workflow
+
 
 @pytest.fixture
 def own(project):
