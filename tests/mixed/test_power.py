@@ -188,8 +188,12 @@ def test_dropout_is_for_good_and_each_method_agrees_with_a_fresh_fit(files):
         power.kenward_roger(np.where(table["arm"] == "b", np.nan, y), cell, rng)
 
 
-def test_failed_fits_are_not_counted_and_an_edited_pilot_is_read_again(files, tmp_path):
-    frame, file = pd.read_csv(files / "schools.csv"), tmp_path / "layout.csv"
+def test_failed_fits_are_not_counted_and_an_edited_pilot_is_read_again(
+    files, tmp_path, monkeypatch
+):
+    # A cell's seeds follow its levels, so the path must be the same in every run.
+    monkeypatch.chdir(tmp_path)
+    frame, file = pd.read_csv(files / "schools.csv"), "layout.csv"
     design = CLUSTERS | {"data": file, "effect": 1000, "units": 8, "loss": 0.8}
     auto = {"replicates": "auto", "target_mcse": {"reject": 0.05}}
     for rows in (frame, pd.concat([frame] * 2)):
