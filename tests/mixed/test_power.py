@@ -49,8 +49,9 @@ def covariance(population):
     return (population.noise @ population.noise.T).toarray()
 
 
-def test_a_cluster_trial_has_its_exact_power_and_is_solved_for_it(files):
-    design = CLUSTERS | {"data": files / "schools.csv"}
+def test_a_cluster_trial_has_its_exact_power_and_is_solved_for_it(files, monkeypatch):
+    monkeypatch.chdir(files)  # seeds follow the path as it is written
+    design = CLUSTERS | {"data": "schools.csv"}
     solve = {"factor": "units", "between": [6, 80], "measure": "reject", "target": 0.8, "step": 2}
     results = methodsim.run("mixed_power", design=design, solve=solve, replicates=800, cores=1)
     agg, units = results.perf_agg, results.perf_agg["units"]
