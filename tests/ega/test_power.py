@@ -21,11 +21,12 @@ def cell_of(**changes):
     return validate(Cell, PILOT | changes, "design")
 
 
-def test_an_exact_pilot_foresees_what_its_model_gives(tmp_path):
+def test_an_exact_pilot_foresees_what_its_model_gives(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # seeds follow the path as it is written
     pattern = np.eye(2).repeat(4, axis=0) * 0.6
     matrix = pattern @ [[1, 0.4], [0.4, 1]] @ pattern.T + 0.64 * np.eye(8)
     pd.DataFrame(matrix, columns=list("abcdefgh")).to_csv(tmp_path / "r.csv", index=False)
-    design = {"data": tmp_path / "r.csv", "pilot_n": 1000, "check": "louvain"}
+    design = {"data": "r.csv", "pilot_n": 1000, "check": "louvain"}
     root = population_of(validate(Cell, design, "")).root
     assert root @ root.T == pytest.approx(matrix, abs=1e-4)
     solve = {"factor": "N", "between": [40, 500], "measure": "recovered", "target": 0.8}

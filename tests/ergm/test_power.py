@@ -38,9 +38,10 @@ def networks_of(data, cell):
     return matrices, attributes
 
 
-def test_edges_alone_have_the_power_of_a_binomial_test(tmp_path):
+def test_edges_alone_have_the_power_of_a_binomial_test(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # seeds follow the path as it is written
     (tmp_path / "ties.csv").write_text("network,from,to\nA,a,b\nA,b,c\nB,a,b\nB,c,a\n")
-    design = {"data": tmp_path / "ties.csv", "no_isolates": True, "directed": True}
+    design = {"data": "ties.csv", "no_isolates": True, "directed": True}
     design |= {"terms": "edges", "test": "edges", "effect": -0.5}
     solve = {"factor": "teams", "between": [4, 80], "measure": "reject", "target": 0.8}
     results = methodsim.run("ergm_power", design=design, solve=solve, replicates=1500, cores=1)
@@ -97,9 +98,10 @@ def test_an_infinite_estimate_fails_and_is_no_acceptance():
     assert power.lrt(data, cell, rng)["p"] < 0.001
 
 
-def test_an_infinite_offset_holds_in_a_run_to_a_precision(tmp_path):
+def test_an_infinite_offset_holds_in_a_run_to_a_precision(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # seeds follow the path as it is written
     (tmp_path / "ties.csv").write_text("network,from,to\nA,a,b\nA,b,c\nB,a,b\nB,c,a\n")
-    design = {"data": tmp_path / "ties.csv", "no_isolates": True, "directed": True, "teams": 30}
+    design = {"data": "ties.csv", "no_isolates": True, "directed": True, "teams": 30}
     design |= {"terms": "edges + offset(mutual)", "offsets": {"mutual": -np.inf}}
     design |= {"test": "edges", "effect": "pilot"}
     auto = {"replicates": "auto", "target_mcse": {"reject": 0.04}}
